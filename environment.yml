@@ -22,6 +22,8 @@ dependencies:
   - statsmodels
   - pydantic>=2
   - ruamel.yaml
+  - python-calamine
+  - charset-normalizer
   - psutil
   - pooch
   - filelock
@@ -43,8 +45,11 @@ dependencies:
   - hypothesis
   - ruff
   - mypy
+  - hatchling
+  - openpyxl
   - pip:
       - snakemake>=9
+      - snakemake-executor-plugin-slurm
       # Lossless and 12-bit JPEG in DICOM files
       - pylibjpeg
       - pylibjpeg-libjpeg

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from cvmlib.errors import InputError
-from cvmlib.files import runs_folder
+from cvmlib.files import require_project, runs_folder
 
 app = typer.Typer(
     help="A reproducible study of cervical vertebral maturation staging.",
@@ -20,8 +20,21 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 Params = Annotated[Path, Argument(help="The study's YAML file, such as params/demo.yml.")]
-Data = Annotated[str | None, Option(help="phantom, aariz or a folder. [default: the file's]")]
+Data = Annotated[
+    str | None, Option(help="phantom, aariz, a sheet or a folder. [default: the file's]")
+]
 Runs = Annotated[Path | None, Option(help="The folder of stored runs. [default: runs]")]
+
+
+@app.command()
+def init(folder: Annotated[Path, Argument(help="A new or existing folder.")]) -> None:
+    """Write the notebooks, params and report sources of a study of your own."""
+    from cvmlib.template import create_study
+
+    create_study(folder)
+    print(f"Made a study in {folder}. In that folder, try:")
+    print("  cvm study                                       a demo on synthetic images")
+    print("  cvm study params/stager.yml --data labels.xlsx  your own radiographs")
 
 
 @app.command()
@@ -34,11 +47,15 @@ def fetch() -> None:
 
 @app.command()
 def study(
-    params: Params,
+    params: Annotated[
+        list[Path] | None, Argument(help="One or more YAML files. [default: params/demo.yml]")
+    ] = None,
     data: Data = None,
+    external: Annotated[str | None, Option(help="A second dataset, only to be scored.")] = None,
     seeds: Annotated[list[str] | None, Option(help="Only these seeds: 0,1 or 0-3.")] = None,
     arms: Annotated[list[str] | None, Option(help="Only these arms: ce,focal.")] = None,
     jobs: Annotated[int | None, Option(min=1, help="Runs at a time. [default: one a core]")] = None,
+    profile: Annotated[str | None, Option(help="Submit the runs to a cluster: slurm.")] = None,
     runs: Runs = None,
     dry_run: Annotated[bool, Option("--dry-run", "-n", help="List what would be trained.")] = False,
     reuse_published: Annotated[
@@ -47,12 +64,16 @@ def study(
     render: Annotated[bool, Option(help="Render the report afterwards.")] = True,
 ) -> None:
     """Train a study's missing runs, then render its report."""
-    from cvmlib.runs.workflow import run_study
+    from cvmlib.runs.study import read_study
+    from cvmlib.runs.workflow import Options, run_study
 
-    folder = runs_folder(runs)
-    failed = run_study(
-        params, folder, data, _seeds(seeds), _items(arms), jobs, dry_run, reuse_published
-    )
+    folder, params = runs_folder(runs), params or [require_project() / "params" / "demo.yml"]
+    subset = _seeds(seeds), _items(arms)
+    options = Options(data, external, *subset, jobs, profile, dry_run, reuse_published)
+    # A mistake in the last file should not show only after the first has trained for hours.
+    for path in params[1:]:
+        read_study(path)
+    failed = [job for path in params for job in run_study(path, folder, options)]
     for job in failed:
         print(f"Failed: {job}. Its notebook is {job.notebook(folder)}", file=sys.stderr)
     if render and not dry_run:

@@ -1,4 +1,4 @@
-"""The one error that users are meant to read."""
+"""The errors that users are meant to read."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,12 @@ class InputError(ValueError):
     def _render_traceback_(self) -> list[str]:
         # IPython's hook: in a notebook, show the message without the library's stack.
         return [f"InputError: {self}"]
+
+
+class DivergedError(FloatingPointError):
+    def __init__(self, epoch: int) -> None:
+        super().__init__(f"Training diverged in epoch {epoch}; no run is stored.")
+        self.epoch = epoch
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> str:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from cvmlib.errors import InputError
+
 SHIPPED = Path(__file__).parent / "shipped"
 
 
@@ -18,6 +20,12 @@ def project_root() -> Path:
     """
     here = Path.cwd()
     return next((path for path in (here, *here.parents) if (path / "_quarto.yml").exists()), here)
+
+
+def require_project() -> Path:
+    if not (project_root() / "Snakefile").exists():
+        raise InputError(f"{Path.cwd()}: not inside a study folder. Make one with `cvm init NAME`.")
+    return project_root()
 
 
 def cache_folder() -> Path:
@@ -46,11 +54,17 @@ def file_digest(path: Path) -> str:
 @contextmanager
 def atomically(target: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which becomes `target` once it is complete."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as scratch:
-        draft = Path(scratch) / target.name
-        yield draft
-        draft.replace(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as scratch:
+            draft = Path(scratch) / target.name
+            yield draft
+            draft.replace(target)
+    except OSError as error:
+        # A full disk is reported without a file's name.
+        if error.errno and not error.filename:
+            error.filename = str(target)
+        raise
 
 
 def usable_cores() -> int:

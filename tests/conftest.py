@@ -3,9 +3,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import ROOT
 
 from cvmlib.data.phantom import write_phantoms
+from cvmlib.template import create_study
 
 
 @pytest.fixture(scope="session")
@@ -23,12 +23,9 @@ def folder(phantoms, tmp_path):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    """A fresh checkout without results, as the working folder."""
+    """A new study, as the working folder."""
     root = tmp_path / "my study"
-    for name in ("notebooks", "params", "reports"):
-        shutil.copytree(ROOT / name, root / name, ignore=shutil.ignore_patterns("results"))
-    for name in ("_quarto.yml", "Snakefile"):
-        shutil.copy(ROOT / name, root)
+    create_study(root)
     monkeypatch.chdir(root)
     monkeypatch.delenv("CVM_RUNS")
     monkeypatch.delenv("CVM_QUICK_NOTEBOOKS")

@@ -1,5 +1,6 @@
 """Made-up runs, for testing what reads them, and a way to train without a notebook."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,13 +8,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cvmlib.data.dataset import DatasetSummary, load_dataset
+from cvmlib.data.dataset import load_dataset
+from cvmlib.data.splits import TESTS
+from cvmlib.data.summary import DatasetSummary
 from cvmlib.runs import store
 from cvmlib.runs.results import Plan, Results, plan_path
 from cvmlib.runs.study import Study
 from cvmlib.training.settings import Settings
 
 ROOT = Path(__file__).parents[1]
+_CURVES = ("train_loss", "train_accuracy", "valid_loss", "valid_accuracy")
 PROVENANCE = store.Provenance(
     finished="2020-01-01T00:00:00+00:00",
     seconds=1,
@@ -40,35 +44,40 @@ def made_up_dataset(name="phantom", fingerprint="a" * 32, size=10):
     )
 
 
-def made_up_run(settings, dataset, noise=1.0):
-    """Predictions are the true stage plus this much Gaussian noise."""
+def made_up_run(settings, dataset, noise=1.0, remembers=True):
+    """Predictions are the true stage plus this much Gaussian noise, unless they are remembered."""
     name, task = store.run_name(settings, dataset), settings.grouping
     random = np.random.default_rng(int(name[-8:], 16))
     tables = []
-    for split in ("train", "valid", "test")[0 if settings.folds else 1 : 2 + settings.score_test]:
+    tests = [split for split in TESTS if split in dataset.stages and settings.score_test]
+    for split in ["train"] * bool(settings.folds) + ["valid", *tests]:
         stages = np.array(list(dataset.stages[split]), dtype=int)
-        reading = stages + random.normal(0, noise, len(stages))
+        copied = (stages < 5) & (split == "valid") & settings.leaks
+        reading = stages + random.normal(0, noise, len(stages)) * ~(copied & remembers)
         by_stage = np.exp(-((reading[:, None] - np.arange(1, 7)) ** 2))
         by_class = by_stage @ np.eye(task.classes)[task.classes_of(np.arange(1, 7)) - 1]
         folds = [f"fold{k % max(settings.folds, 1) + 1}" for k in range(len(stages))]
         columns = {
             "id": [f"Jane Doe {split} {k}" for k in range(len(stages))],
-            "split": folds if settings.folds and split != "test" else split,
+            "split": folds if settings.folds and split not in TESTS else split,
             "true": task.classes_of(stages),
             "predicted": task.classes_of(reading.round().clip(1, 6)),
         }
+        columns |= {"in_training": copied.astype(int)} if settings.validation_share else {}
         shares = (by_class / by_class.sum(1, keepdims=True)).round(6)
         tables.append(pd.DataFrame(columns | {f"p{k}": p for k, p in enumerate(shares.T, 1)}))
     record = store.Record(run=name, settings=settings, dataset=dataset, provenance=PROVENANCE)
-    history = pd.DataFrame({"epoch": [1], "train_loss": [0.5]})
+    history = pd.DataFrame({"epoch": [1]} | dict.fromkeys(_CURVES, 0.5))
     return store.Run(record, history, pd.concat(tables, ignore_index=True))
 
 
-def made_up_results(study: Study, noise=None, dataset=None, name="made-up"):
+def made_up_results(study: Study, noise=None, dataset=None, name="made-up", remembers=True):
     plan = Plan(name=name, study=study, dataset=dataset or made_up_dataset())
     runs = {
         arm: [
-            made_up_run(study.settings_of(arm, seed), plan.dataset, (noise or {}).get(arm, 1.0))
+            made_up_run(
+                study.settings_of(arm, seed), plan.dataset, (noise or {}).get(arm, 1.0), remembers
+            )
             for seed in study.seeds
         ]
         for arm in study.arms
@@ -82,11 +91,12 @@ def store_results(results, runs):
         store.save_run(run, runs)
 
 
-def train(data, **values):
+def train(data, external=None, **values):
     """The steps of train.ipynb, returning the predictions."""
     from cvmlib.training import hardware, inputs, loop, scoring
 
-    settings, dataset = Settings.parse({"image_size": 64, "epochs": 1} | values), load_dataset(data)
+    settings = Settings.parse({"image_size": 64, "epochs": 1} | values)
+    dataset = load_dataset(data, external)
     partitions = inputs.load_partitions(dataset, settings, hardware.set_up("cpu"))
     networks = [loop.build_network(settings, p["train"], k) for k, p in enumerate(partitions)]
     for fold, parts in enumerate(partitions):
@@ -99,3 +109,19 @@ def command(program, *arguments, cwd=None):
     return subprocess.run(
         [executable, *map(str, arguments)], cwd=cwd, capture_output=True, text=True
     )
+
+
+def render(project, *arguments):
+    outcome = subprocess.run(["quarto", "render", *arguments], capture_output=True, text=True)
+    assert outcome.returncode == 0, outcome.stderr
+    assert not re.search(r"(?m)^\S*WARN", outcome.stderr), outcome.stderr
+    return project / "_output" / "reports"
+
+
+def words(page):
+    html = page.read_text()
+    assert not re.search(r"<(script|link|img)\b[^>]*(src|href)=\"(?!data:)", html)
+    content = html[html.index("<main") : html.index("</main>")]
+    text = " ".join(re.sub(r"<[^>]*>", " ", content).split())
+    assert not re.search(r"\?@|\bnan\b|\bNone\b|:::|\{python\}|\*\*", text)
+    return text

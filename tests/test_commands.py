@@ -32,7 +32,7 @@ def test_the_notebook_offers_every_setting_at_its_default():
     values = {}
     exec(cell.source, values)
     assert {name: values[name] for name in Settings.model_fields} == dict(
-        Settings(), epochs=None, learning_rate=None
+        Settings(), epochs=None, learning_rate=None, filters=[]
     )
 
 

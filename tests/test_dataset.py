@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from cvmlib.data import aariz, cache, phantom
 from cvmlib.data.dataset import load_dataset
-from cvmlib.data.folds import assign_folds
+from cvmlib.data.splits import assign_folds
 from cvmlib.data.tasks import Task
 from cvmlib.errors import InputError
 

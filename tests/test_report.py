@@ -6,7 +6,15 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, made_up_dataset, made_up_results, made_up_run, store_results
+from support import (
+    ROOT,
+    made_up_dataset,
+    made_up_results,
+    made_up_run,
+    render,
+    store_results,
+    words,
+)
 
 from cvmlib.data.tasks import SIX_STAGES, THREE_GROUPS
 from cvmlib.report import loss_findings, loss_tables, stager_certainty, stager_findings
@@ -124,22 +132,6 @@ def test_published_runs_still_count_as_done():
         plan = results.plan.model_copy(update={"study": study})
         for arm, runs in results.runs.items():
             assert {run.record.run for run in runs} <= set(plan.run_names(arm))
-
-
-def render(project, *arguments):
-    outcome = subprocess.run(["quarto", "render", *arguments], capture_output=True, text=True)
-    assert outcome.returncode == 0, outcome.stderr
-    assert not re.search(r"(?m)^\S*WARN", outcome.stderr), outcome.stderr
-    return project / "_output" / "reports"
-
-
-def words(page):
-    html = page.read_text()
-    assert not re.search(r"<(script|link|img)\b[^>]*(src|href)=\"(?!data:)", html)
-    content = html[html.index("<main") : html.index("</main>")]
-    text = " ".join(re.sub(r"<[^>]*>", " ", content).split())
-    assert not re.search(r"\?@|\bnan\b|\bNone\b|:::|\{python\}|\*\*", text)
-    return text
 
 
 def test_a_fresh_clone_renders_the_published_study(project):

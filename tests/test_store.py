@@ -34,9 +34,9 @@ def test_identity_follows_what_has_an_effect():
 
 def test_a_setting_added_later_keeps_the_identity():
     class Later(Settings):
-        dropout: float = 0
+        mixup: float = 0
 
-    assert store.run_name(Later(), DATASET) == name() != store.run_name(Later(dropout=0.1), DATASET)
+    assert store.run_name(Later(), DATASET) == name() != store.run_name(Later(mixup=0.1), DATASET)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from cvmlib.model.winograd import WinogradConv2d, use_winograd
         ((3, 64, 56, 56), 64, False),
         ((16, 96, 7, 7), 64, True),
         ((5, 64, 18, 13), 80, False),
+        ((2, 96, 75, 70), 112, True),
         ((1, 64, 1, 600), 64, True),
     ],
 )

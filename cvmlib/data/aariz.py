@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from cvmlib.data.images import is_stray, may_be_image
+from cvmlib.data.splits import SPLITS
 from cvmlib.errors import InputError
 from cvmlib.files import digest
 
-SPLITS = ("train", "valid", "test")
 DEVICE_TABLE = "cephalogram_machine_mappings.csv"
 STAGE_FOLDER = "Annotations/CVM Stages"
 LANDMARK_FOLDER = "Annotations/Cephalometric Landmarks"
@@ -18,21 +18,17 @@ LANDMARKS = ("S", "N", "Ar", "Go")
 _OFFICIAL_IDS = "d9c05b41a423c3f27ec58129039b2a36"
 
 
-def find_root(folder: Path) -> Path:
-    """The folder that holds the splits. Unpacking can leave it one or two levels down."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder. `data` is 'phantom', 'aariz' or a folder.")
+def find_root(folder: Path) -> Path | None:
+    """The folder that holds the splits, if any. Unpacking can leave it one or two levels down."""
     for root in (folder, folder / "Aariz", folder / "Aariz" / "Aariz"):
-        if root.is_dir() and _split_folders(root):
+        splits = _split_folders(root).values() if root.is_dir() else []
+        if any((split / STAGE_FOLDER).is_dir() for split in splits):
             return root
-    raise InputError(
-        f"{folder}: not laid out as Aariz is. It needs the folders train, valid and test, "
-        f"each with 'Cephalograms' and '{STAGE_FOLDER}'."
-    )
+    return None
 
 
-def read_manifest(root: Path) -> pd.DataFrame:
-    """A row for each listed image: id, split, stage, device, and path (missing if absent)."""
+def read_labels(root: Path) -> tuple[pd.DataFrame, list[str]]:
+    """Each listed image's id, split, stage, device and path (missing if absent), and any faults."""
     rows, problems = [], []
     for split, folder in _split_folders(root).items():
         labels = {
@@ -54,10 +50,8 @@ def read_manifest(root: Path) -> pd.DataFrame:
     manifest = pd.DataFrame(rows, columns=["id", "split", "stage", "path"])
     repeated = manifest["id"][manifest["id"].duplicated()]
     problems += [f"{name}: labelled in more than one split" for name in repeated]
-    if problems:
-        raise InputError(f"{root} cannot be used:\n" + "\n".join(problems))
-    manifest = manifest.merge(_read_devices(root / DEVICE_TABLE), on="id", how="outer", sort=True)
-    return manifest.fillna({"device": "unknown"})
+    devices = _read_devices(root / DEVICE_TABLE)
+    return manifest.merge(devices, on="id", how="outer", sort=True), problems
 
 
 def is_official(manifest: pd.DataFrame) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock
@@ -19,14 +18,20 @@ type Arrays = dict[str, np.ndarray]
 _VERSION = 1
 
 
+class UnreadableImagesError(InputError):
+    def __init__(self, errors: list[UnreadableImageError]) -> None:
+        super().__init__("\n".join(["Some images cannot be used:", *map(str, errors)]))
+        self.errors = errors
+
+
 def remembered(kind: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
     """Load the arrays stored under this key, or compute and store them."""
     path = cache_folder() / kind / f"{digest(_VERSION, key)}.npz"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
-        # The archive carries checksums, so a damaged entry is simply made again.
-        damaged_or_absent = suppress(OSError, ValueError, EOFError, BadZipFile)
-        with damaged_or_absent, path.open("rb") as file:
+        # The archive carries checksums, so a damaged entry is simply made again. Its readers
+        # raise many kinds of error, by where the damage lies.
+        with suppress(Exception), path.open("rb") as file:
             return dict(np.load(file))
         arrays = compute()
         with atomically(path) as draft:
@@ -60,6 +65,6 @@ def map_decoded[T](function: Callable[[Arrays], T], paths: Sequence[Path]) -> li
 
     with ThreadPoolExecutor(usable_cores()) as pool:
         results = list(pool.map(attempt, paths))
-    if errors := [str(item) for item in results if isinstance(item, UnreadableImageError)]:
-        raise InputError("Some images cannot be used:\n" + "\n".join(errors))
+    if errors := [item for item in results if isinstance(item, UnreadableImageError)]:
+        raise UnreadableImagesError(errors)
     return [item for item in results if not isinstance(item, UnreadableImageError)]

@@ -1,5 +1,7 @@
 """The one reader of radiographs, for training and for staging."""
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ from cvmlib.errors import InputError
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".dcm", ".dicom"}
 # These cannot be read, but may well be radiographs: they get a reason, and are not passed over.
 _SUFFIXES |= {"", ".gif", ".webp", ".heic", ".avif", ".jp2"}
+_STRAYS = {"thumbs.db", "desktop.ini", "__macosx", "icon\r"}
 MAX_PIXELS = 80_000_000
 # C2–C4 are then still 250 pixels tall or more, above what any recipe uses.
 WORKING_SIDE = 1280
@@ -18,7 +21,7 @@ WORKING_SIDE = 1280
 class UnreadableImageError(InputError):
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(f"{path}: {cause}")
-        self.cause = cause
+        self.path, self.cause = path, cause
 
 
 def read_radiograph(path: Path) -> np.ndarray:
@@ -48,17 +51,33 @@ def is_dicom(path: Path) -> bool:
 
 def is_stray(path: Path) -> bool:
     """Whether this is one of the files that macOS and Windows leave in folders."""
-    return path.name.startswith(".") or path.name.lower() in {"thumbs.db", "desktop.ini"}
+    return path.name.startswith((".", "~$")) or path.name.lower() in _STRAYS
 
 
 def may_be_image(path: Path) -> bool:
     """By its name, or as DICOM, whose files often have no extension."""
-    if is_stray(path) or path.name.upper() == "DICOMDIR" or path.is_dir():
+    if (
+        is_stray(path)
+        or path.name.upper() == "DICOMDIR"
+        or (path.is_dir() and os.access(path, os.R_OK))
+    ):
         return False
     try:
         return path.suffix.lower() in _SUFFIXES or is_dicom(path)
     except OSError:
         return True
+
+
+def walk_files(root: Path) -> Iterator[Path]:
+    """Every file below this folder, through links, and every folder that cannot be listed."""
+    unlisted: list[OSError] = []
+    seen = {root.resolve()}
+    for folder, folders, names in root.walk(on_error=unlisted.append, follow_symlinks=True):
+        targets = {(folder / n).resolve(): n for n in sorted(folders) if not is_stray(Path(n))}
+        folders[:] = [name for target, name in targets.items() if target not in seen]
+        seen |= set(targets)
+        yield from (folder / name for name in sorted(names))
+    yield from (Path(error.filename) for error in unlisted)
 
 
 def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:

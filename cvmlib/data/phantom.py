@@ -5,6 +5,7 @@ The vertebrae are drawn larger than life, to stay visible in a small whole-head 
 """
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from filelock import FileLock
 from PIL import Image, ImageDraw, ImageFilter
 
 from cvmlib.data import aariz
-from cvmlib.files import atomically, cache_folder
+from cvmlib.data.images import is_stray
+from cvmlib.files import atomically, cache_folder, digest, file_digest
 
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
 # Raise this when the pictures change.
@@ -122,8 +124,17 @@ def phantom_folder() -> Path:
     """The default dataset, drawn on first use."""
     root = cache_folder() / f"phantoms-{_VERSION}"
     root.parent.mkdir(parents=True, exist_ok=True)
+    seal = root.with_suffix(".seal")
     with FileLock(root.with_suffix(".lock")):
-        if not root.exists():
+        # Like anything else in the cache, they are made again if they were damaged.
+        if not (seal.exists() and seal.read_bytes() == _contents(root)):
+            shutil.rmtree(root, ignore_errors=True)
             with atomically(root) as draft:
                 write_phantoms(draft, _SIZES)
+            seal.write_bytes(_contents(root))
     return root
+
+
+def _contents(root: Path) -> bytes:
+    files = sorted(path for path in root.rglob("*.*") if not is_stray(path))
+    return digest([(path.name, file_digest(path)) for path in files]).encode()

@@ -7,12 +7,18 @@ import torch
 from torch import Tensor, nn
 
 from cvmlib.errors import InputError, unknown
+from cvmlib.model.layouts import FILTERS
 from cvmlib.model.winograd import use_winograd
 
 
 def create_backbone(name: str, outputs: int, size: tuple[int, int], pretrained: bool) -> nn.Module:
     """The whole network, with timm's own classifier."""
     return _create(name, pretrained, size, num_classes=outputs)
+
+
+def create_colour_base(name: str, size: tuple[int, int], pretrained: bool) -> Any:
+    """The network up to its pooled features, on its own three channels."""
+    return _create(name, pretrained, size, num_classes=0, in_chans=3)
 
 
 def create_features(name: str, stages: int, pretrained: bool) -> tuple[nn.Module, int]:
@@ -35,12 +41,14 @@ def _create(
     """timm sums the first convolution over its colours, which equals three identical channels."""
     if not timm.is_model(name):
         nearby = timm.list_models(f"{name[:4]}*")[:20] or ["resnet18"]
+        nearby += FILTERS
         raise InputError(f"{unknown('backbone', name, nearby)} Any timm name is valid.")
+    options.setdefault("in_chans", 1)
     try:
         config = timm.models.get_pretrained_cfg(name)
         if size and config and config.fixed_input_size:
             options["img_size"] = size
-        network: Any = timm.create_model(name, pretrained, in_chans=1, **options)
+        network: Any = timm.create_model(name, pretrained, **options)
     except (OSError, RuntimeError) as error:
         weights = ", ".join(timm.list_pretrained(f"{name.partition('.')[0]}.*")) or "none"
         raise InputError(

@@ -39,13 +39,20 @@ _KERNEL_BASIS = _in_two_dimensions(
 _OUTPUT_BASIS = _in_two_dimensions(
     [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
 )
-# Images are taken a few at a time, so that their tiles stay in the processor's cache.
+# Small images go a few at a time and large ones in bands, so that tiles stay in the cache.
 _TILES_AT_ONCE = 128
 
 
 def _tiles(images: Tensor, size: int) -> Tensor:
     """View (image, y, x, channel) as (size, size, image, tile row, tile column, channel)."""
     return images.unfold(1, size, 4).unfold(2, size, 4).permute(4, 5, 0, 1, 2, 3)
+
+
+def _bands(images: Tensor, size: int) -> tuple[Tensor, ...]:
+    tiles = _tiles(images, size)
+    rows, columns = tiles.shape[3:5]
+    is_large = rows * columns > 2 * _TILES_AT_ONCE
+    return tiles.split(max(1, _TILES_AT_ONCE // columns) if is_large else rows, dim=3)
 
 
 def _change_basis(basis: Tensor, tiles: Tensor) -> Tensor:
@@ -76,9 +83,9 @@ class _Convolution(torch.autograd.Function):
         result = images.new_empty(count, 4 * rows, 4 * columns, len(weight))
         inputs = []
         for source, target in zip(images.split(ctx.step), result.split(ctx.step), strict=True):
-            inputs.append(_change_basis(_INPUT_BASIS, _tiles(_padded(source, 1), 6)))
-            tiles = _tiles(target, 4)
-            tiles.copy_(_change_basis(_OUTPUT_BASIS, inputs[-1] @ kernels.mT).view(tiles.shape))
+            for band, tiles in zip(_bands(_padded(source, 1), 6), _bands(target, 4), strict=True):
+                inputs.append(_change_basis(_INPUT_BASIS, band))
+                tiles.copy_(_change_basis(_OUTPUT_BASIS, inputs[-1] @ kernels.mT).view(tiles.shape))
         # The kernels are four times the weights' size and quick to make again, so are not kept.
         ctx.save_for_backward(weight, *inputs)
         # Autograd forbids in-place activations on a view that a custom function returns.
@@ -92,11 +99,17 @@ class _Convolution(torch.autograd.Function):
         channels = kernels.shape[2]
         image_gradient = gradient.new_empty(count, height, width, channels)
         kernel_gradient = gradient.new_empty(kernels.shape)
-        parts = zip(gradient.split(ctx.step), inputs, image_gradient.split(ctx.step), strict=True)
-        for index, (source, transformed, target) in enumerate(parts):
-            outputs = _change_basis(_OUTPUT_BASIS.T, _tiles(_padded(source, 0), 4))
-            kernel_gradient.baddbmm_(outputs.mT, transformed, beta=min(index, 1))
-            target.copy_(_overlap_add(_change_basis(_INPUT_BASIS.T, outputs @ kernels), target))
+        remaining = enumerate(inputs)
+        parts = zip(gradient.split(ctx.step), image_gradient.split(ctx.step), strict=True)
+        for source, target in parts:
+            sides = height + -height % 4 + 2, width + -width % 4 + 2
+            canvas = target.new_zeros(len(target), *sides, channels)
+            for band, windows in zip(_bands(_padded(source, 0), 4), _bands(canvas, 6), strict=True):
+                index, transformed = next(remaining)
+                outputs = _change_basis(_OUTPUT_BASIS.T, band)
+                kernel_gradient.baddbmm_(outputs.mT, transformed, beta=min(index, 1))
+                _overlap_add(_change_basis(_INPUT_BASIS.T, outputs @ kernels), windows)
+            target.copy_(canvas[:, 1 : height + 1, 1 : width + 1])
         weight_gradient = _KERNEL_BASIS.T @ kernel_gradient.transpose(0, 1)
         return (
             image_gradient.permute(0, 3, 1, 2),
@@ -104,17 +117,13 @@ class _Convolution(torch.autograd.Function):
         )
 
 
-def _overlap_add(tiles: Tensor, like: Tensor) -> Tensor:
-    """Sum 6×6 tiles, four pixels apart, into images shaped as `like`."""
-    count, height, width, channels = like.shape
-    canvas = like.new_zeros(count, height + -height % 4 + 2, width + -width % 4 + 2, channels)
-    windows = _tiles(canvas, 6)
+def _overlap_add(tiles: Tensor, windows: Tensor) -> None:
+    """Add 6×6 tiles to an image's windows, which are four pixels apart."""
     tiles = tiles.view(windows.shape)
     # Within each of these four blocks no two tiles touch the same pixel.
     for y in (slice(0, 4), slice(4, 6)):
         for x in (slice(0, 4), slice(4, 6)):
             windows[y, x].add_(tiles[y, x])
-    return canvas[:, 1 : height + 1, 1 : width + 1]
 
 
 class WinogradConv2d(nn.Conv2d):
@@ -129,13 +138,13 @@ class WinogradConv2d(nn.Conv2d):
         return result if self.bias is None else result + self.bias[:, None, None]
 
 
-def use_winograd(network: nn.Module) -> None:
+def use_winograd(network: nn.Module, least_channels: int = 64) -> None:
     """Switch every convolution that gains from it, in place."""
     for layer in network.modules():
         if (
             type(layer) is nn.Conv2d
             and (layer.kernel_size, layer.stride, layer.padding) == ((3, 3), (1, 1), (1, 1))
             and (layer.dilation, layer.groups, layer.padding_mode) == ((1, 1), 1, "zeros")
-            and min(layer.in_channels, layer.out_channels) >= 64
+            and min(layer.in_channels, layer.out_channels) >= least_channels
         ):
             layer.__class__ = WinogradConv2d

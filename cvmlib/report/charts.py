@@ -60,7 +60,9 @@ def learning_curves(history: pd.DataFrame, source: str) -> Picture:
     return alt.hconcat(*panels, title=footnote(source))
 
 
-def confusion_matrix(counts: np.ndarray, labels: list[str], title: str | list[str]) -> Picture:
+def confusion_matrix(
+    counts: np.ndarray, labels: list[str], title: str | list[str], side: int = 230
+) -> Picture:
     """Cells give counts, and their shade gives the share of the row."""
     digits = 0 if np.allclose(counts, counts.round()) else 1
     cells = pd.DataFrame(
@@ -72,7 +74,7 @@ def confusion_matrix(counts: np.ndarray, labels: list[str], title: str | list[st
         }
         for (row, column), value in np.ndenumerate(counts)
     )
-    grid = alt.Chart(cells, width=230, height=230).encode(
+    grid = alt.Chart(cells, width=side, height=side).encode(
         alt.X("Predicted:N").sort(labels).axis(labelAngle=0), alt.Y("Reference:N").sort(labels)
     )
     shade = alt.Color("share:Q").scale(scheme="blues", domain=[0, 1]).legend(None)

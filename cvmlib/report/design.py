@@ -7,6 +7,23 @@ from cvmlib.runs.survey import BY_HAND, STRATEGY
 from cvmlib.stats.analysis import Analysis
 from cvmlib.training.settings import Settings
 
+_TASKS = {"six": " (CS1 to CS6)", "three": " (pre-peak CS1–3, peak CS4, post-peak CS5–6)"}
+_LOSSES = {
+    "ce": "**Cross-entropy** draws each image once an epoch.",
+    "weighted": "**Weighted** cross-entropy weights each class by the inverse square root of its "
+    "frequency. A sampler draws images by the same weights, with replacement.",
+    "focal": "**Focal** loss [@lin2017] weights and samples classes by the inverse square root of "
+    "their frequency, and scales each image's loss by (1 − *p*)^γ^, where *p* is the unweighted "
+    "probability of its true class.",
+    "ordinal": "**Ordinal** has an independent output for each threshold between classes, trained "
+    "by binary cross-entropy. It predicts the number of thresholds passed. Paper 1 calls it CORAL, "
+    "but it lacks CORAL's shared weights [@cao2020], so we sort its outputs before turning them "
+    "into class probabilities.",
+    "soft": "**Soft labels** spread each target over its neighbouring classes, as a Gaussian.",
+    "coral": "**CORAL** [@cao2020] has one score, and a bias for each threshold between classes.",
+    "corn": "**CORN** trains each threshold only on the images that reach the class below it.",
+}
+
 
 def seeds(results: Results) -> str:
     counts = sorted(len(runs) for runs in results.runs.values())
@@ -16,8 +33,19 @@ def seeds(results: Results) -> str:
 
 def source(analysis: Analysis) -> str:
     """The end of every caption."""
-    kind = {"test": "test", "valid": "validation", "fold": "development"}[analysis.split]
+    if any(map(analysis.has_own_images, analysis.results.runs)):
+        return f"Data: {analysis.dataset.coverage}; validation images drawn by seed."
+    kind = {"valid": "validation", "fold": "development"}.get(analysis.split, analysis.split)
     return f"Data: {analysis.dataset.coverage}; {count(len(analysis.stages), f'{kind} image')}."
+
+
+def title(analysis: Analysis, arm: str) -> str:
+    return literal(analysis.results.title(arm))
+
+
+def with_runs(analysis: Analysis, arm: str) -> str:
+    runs = len(analysis.results.runs[arm])
+    return f"*{title(analysis, arm)}* ({'a single run' if runs == 1 else count(runs, 'run')})"
 
 
 def arm_name(results: Results, arm: str) -> str:
@@ -42,29 +70,17 @@ def status(studies: list[Results]) -> Markdown:
     )
 
 
-def data(analysis: Analysis) -> Markdown:
-    dataset = analysis.dataset
-    origin = {
-        "aariz": "The radiographs are lateral cephalograms from the public Aariz dataset "
-        "[@khalid2025], staged by orthodontists at Islamic International Dental "
-        "College. Its licence is CC BY 4.0, and we keep its official splits.",
-        "phantom": "The images are synthetic phantoms: drawn heads whose vertebrae are shaped by "
-        "stage, with Aariz's imbalance. They test the pipeline, and stand in for nothing.",
-    }.get(dataset.name, "The images, stages and splits are the user's own.")
-    rows = [
-        {"Split": split, **{f"CS{s}": n for s, n in enumerate(counts, 1)}, "All": sum(counts)}
-        for split, counts in dataset.stage_counts.items()
+def strategies(analysis: Analysis) -> Markdown:
+    """The tasks and losses that this study has runs of."""
+    arms = [analysis.study.settings_of(arm) for arm in analysis.results.runs]
+    tasks = [
+        f"*{task.title}*" + _TASKS.get(task.name, "")
+        for task in dict.fromkeys(settings.grouping for settings in arms)
     ]
+    losses = dict.fromkeys(settings.loss for settings in arms)
     return text.blocks(
-        text.sentences(
-            origin,
-            f"Of {dataset.listed:,} listed images, {dataset.found:,} were available.",
-            f"The audit found {count(dataset.duplicated, 'radiograph')} present more than once,",
-            f"{dataset.conflicting} of them with different stages on their copies.",
-            f"It dropped {count(dataset.dropped, 'image')} that had a copy in a later split, which",
-            "leaves those in @tbl-data.",
-        ),
-        text.table(rows, f"Images by split and stage. {source(analysis)}", "data"),
+        f"An *arm* is one strategy on one task. The classes to predict are {listing(tasks)}.",
+        "\n".join(f"- {_LOSSES.get(loss, f'The `{loss}` loss.')}" for loss in losses),
     )
 
 
@@ -153,6 +169,16 @@ def limitations(studies: list[Results]) -> Markdown:
             "Every later choice used cross-validation alone. The locator saw the development "
             "images, so their boxes may be slightly better than a new image's."
         )
+    points.append(
+        "**There is one external dataset.** It cannot stand for every clinic."
+        if dataset.external
+        else "**There is no external validation.** Training and test images are one collection."
+    )
+    if any(results.plan.study.section == "losses" for results in studies):
+        points.append(
+            "**The losses were not tuned one by one,** and that could change their order."
+        )
+    points.append("**Bootstrap intervals run narrow** with few seeds, or few images of a stage.")
     return Markdown("\n".join(f"- {point}" for point in points))
 
 

@@ -35,7 +35,10 @@ def confusions(analysis: Analysis) -> Markdown:
 def seed_scores(analysis: Analysis, task: Task) -> Markdown:
     ours, theirs = [], []
     for arm in analysis.main_arms(task):
-        title, paper = analysis.results.title(arm), paper1.reported(analysis.study.settings_of(arm))
+        title, paper = (
+            analysis.results.title(arm),
+            paper1.reported(analysis.study.settings_of(arm), analysis.dataset),
+        )
         for metric in ("Macro-F1", "QWK"):
             ours += [(title, metric, score) for score in analysis.scores(arm, metric)]
             theirs += [(title, metric, paper[metric][0])] if metric in paper else []
@@ -58,7 +61,11 @@ def formulation(analysis: Analysis) -> Markdown:
     rows = []
     for arm, task in sorted(merged + native, key=lambda pair: -pair[1].classes):
         estimate, own_task = analysis.estimate(arm, "Macro-F1", task), analysis.results.task(arm)
-        paper = paper1.reported(analysis.study.settings_of(arm)) if task == own_task else {}
+        paper = (
+            paper1.reported(analysis.study.settings_of(arm), analysis.dataset)
+            if task == own_task
+            else {}
+        )
         scale = task.title if task == own_task else f"{own_task.classes} merged into {task.classes}"
         rows.append(
             {
@@ -74,5 +81,5 @@ def formulation(analysis: Analysis) -> Markdown:
         charts.intervals(pd.DataFrame(rows), "Macro-F1", analysis.dataset.coverage),
         "formulation",
         f"Macro-F1 by formulation, beside the score of guessing by frequency. {source(analysis)}",
-        "Macro-F1 with its interval for each strategy and task, with marks for chance and paper 1.",
+        "Macro-F1 with its interval for each strategy and task, with a mark for chance.",
     )

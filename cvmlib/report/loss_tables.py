@@ -10,7 +10,10 @@ from cvmlib.stats import inference, metrics
 from cvmlib.stats.analysis import Analysis
 from cvmlib.stats.metrics import METRICS
 
-_PAPER_NOTE = "Rows in italics are paper 1's, on all of Aariz at eight seeds."
+
+def _source(analysis: Analysis) -> str:
+    note = "Rows in italics are paper 1's, on all of Aariz at eight seeds. "
+    return note * (analysis.dataset.name == "aariz") + source(analysis)
 
 
 def slug(task: Task) -> str:
@@ -24,7 +27,9 @@ def score_rows(analysis: Analysis, arms: list[str], with_paper: bool = True) -> 
         cells = {metric: text.mean_sd(analysis.scores(arm, metric)) for metric in METRICS}
         name = arm_name(results, arm) if with_task else literal(results.title(arm))
         rows.append({"Strategy": name, "Seeds": str(len(analysis.results.runs[arm])), **cells})
-        if with_paper and (paper := paper1.reported(analysis.study.settings_of(arm))):
+        if with_paper and (
+            paper := paper1.reported(analysis.study.settings_of(arm), analysis.dataset)
+        ):
             cells = {m: f"*{text.plus_minus(*paper[m])}*" if m in paper else "" for m in METRICS}
             rows.append({"Strategy": "*… in paper 1*", "Seeds": "*8*", **cells})
     return rows
@@ -38,15 +43,15 @@ def scores(analysis: Analysis, task: Task) -> Markdown:
         ("Guessing", metrics.random_classifier),
     ):
         rows.append({"Strategy": name, "Seeds": "", **metrics.scores(reference(counts))})
-    caption = f"Test scores in {task.title}, as mean ± SD over seeds. {_PAPER_NOTE}"
-    return text.table(rows, f"{caption} {source(analysis)}", f"scores-{slug(task)}")
+    caption = f"Test scores in {task.title}, as mean ± SD over seeds. {_source(analysis)}"
+    return text.table(rows, caption, f"scores-{slug(task)}")
 
 
 def sensitivity(analysis: Analysis) -> Markdown:
     arms = [arm for arm in analysis.study.sensitivity if arm in analysis.results.runs]
     if not arms:
         return Markdown("No arm of a sensitivity analysis has a finished run.")
-    caption = f"The sensitivity arms, as mean ± SD over seeds. {_PAPER_NOTE} {source(analysis)}"
+    caption = f"The sensitivity arms, as mean ± SD over seeds. {_source(analysis)}"
     return text.table(score_rows(analysis, arms), caption, "sensitivity")
 
 
@@ -55,7 +60,7 @@ def omnibus(analysis: Analysis, task: Task) -> Markdown:
         return Markdown()
     tests = {metric: analysis.omnibus(task, metric) for metric in METRICS}
     rows = [{"Metric": m, "H": number(h, 2), "p": p_value(p)} for m, (h, p) in tests.items()]
-    for row in rows if task == THREE_GROUPS else []:
+    for row in rows if task == THREE_GROUPS and analysis.dataset.name == "aariz" else []:
         h, p = paper1.KRUSKAL_WALLIS[row["Metric"]]
         row |= {"Paper 1's H": number(h, 2), "Paper 1's p": number(p, 2)}
     caption = f"Kruskal–Wallis tests across the strategies in {task.title}. {source(analysis)}"

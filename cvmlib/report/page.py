@@ -21,7 +21,7 @@ class Page:
         self.sections: dict[str, Analysis] = {}
         for results in studies:
             section, dataset = results.plan.study.section, results.plan.dataset
-            analysis = Analysis(results, "fold" if section == "recipes" else "test")
+            analysis = Analysis(results, _split_of(results))
             same_data = all(
                 a.dataset.fingerprint == dataset.fingerprint for a in self.sections.values()
             )
@@ -29,10 +29,12 @@ class Page:
                 self.sections[section] = analysis
                 results = results.without(analysis.results.runs)
             self.others.append(results)
-        self.losses, self.stager, self.search = map(
-            self.sections.get, ("losses", "stager", "recipes")
+        self.losses, self.stager, self.oversampling, self.search, self.trials = map(
+            self.sections.get, ("losses", "stager", "oversampling", "recipes", "search")
         )
-        self.main = self.losses or self.stager or self.search
+        self.scored = list(filter(None, (self.stager, self.losses, self.oversampling)))
+        """The studies that score the test images."""
+        self.main = self.losses or self.stager or self.oversampling or self.search or self.trials
 
     @classmethod
     def published(cls) -> "Page":
@@ -60,7 +62,7 @@ class Page:
         )
 
     def limitations(self) -> Markdown:
-        studies = [analysis.results for analysis in (self.losses, self.stager) if analysis]
+        studies = [analysis.results for analysis in self.scored or self.sections.values()]
         return design.limitations(studies) if studies else Markdown()
 
     def other_runs(self) -> Markdown:
@@ -78,6 +80,13 @@ class Page:
                     results = results.without(arms)
         lead = "These runs differ in study, data or settings, and are never pooled with any above."
         return text.blocks("## Other runs {.unnumbered}", lead, *tables) if tables else Markdown()
+
+
+def _split_of(results: Results) -> str:
+    study = results.plan.study
+    if study.section not in {"recipes", "search"}:
+        return "test"
+    return "fold" if study.settings_of(next(iter(study.arms))).folds else "valid"
 
 
 def write(analysis: Analysis | None, *parts: Callable[[Analysis], str]) -> None:

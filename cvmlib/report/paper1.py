@@ -1,5 +1,6 @@
 """The figures that paper 1 reports, on all 1,000 Aariz images at eight seeds. Context only."""
 
+from cvmlib.data.summary import Source
 from cvmlib.stats.metrics import METRICS
 from cvmlib.training.settings import Settings
 
@@ -25,8 +26,10 @@ KRUSKAL_WALLIS = {
 }
 
 
-def reported(settings: Settings) -> dict[str, tuple[float, float]]:
-    """The paper's mean and SD for the same strategy, for each metric that it gives."""
+def reported(settings: Settings, dataset: Source) -> dict[str, tuple[float, float]]:
+    """The paper's mean and SD for the same strategy, which are context only on Aariz."""
+    if dataset.name != "aariz":
+        return {}
     key = (settings.task, settings.loss, settings.changes().get("sampler", ""), settings.gamma)
     figures: list = _REPORTED.get(key, [])  # type: ignore[arg-type,assignment]
     return {metric: pair for metric, pair in zip(METRICS, figures, strict=False) if pair}

@@ -7,6 +7,7 @@ import pandas as pd
 from cvmlib.data.tasks import SIX_STAGES, THREE_GROUPS, Task
 from cvmlib.locator.registry import locator_record
 from cvmlib.report import charts, design, paper1, text
+from cvmlib.report.design import title, with_runs
 from cvmlib.report.text import Markdown, count, literal, number
 from cvmlib.stats.analysis import Analysis
 from cvmlib.training.settings import SPINES_A_STEP, Settings
@@ -17,10 +18,6 @@ MEASURES: dict[str, tuple[str, Task]] = {
     "Accuracy": ("Accuracy", SIX_STAGES),
     "Three-group macro-F1": ("Macro-F1", THREE_GROUPS),
 }
-
-
-def title(analysis: Analysis, arm: str) -> str:
-    return literal(analysis.results.title(arm))
 
 
 def calibrated_arms(analysis: Analysis) -> list[str]:
@@ -51,6 +48,8 @@ def locator(analysis: Analysis) -> Markdown:
         f"{number(measured['median IoU'], 2)}. The overlap reached 0.7 for {measured['IoU ≥ 0.7']} "
         f"of them, the worst was {number(measured['worst IoU'], 2)}, and it refused "
         f"{measured['refused']}. Its data: {literal(record['data'])}."
+        + " It was not measured on this study's images."
+        * (record["data"] != analysis.dataset.coverage)
     )
 
 
@@ -77,7 +76,7 @@ def recipes(analysis: Analysis) -> Markdown:
 
 def scores(analysis: Analysis) -> Markdown:
     rows = []
-    for scored, suffix in ((analysis, ""), (Analysis(analysis.results, "fold"), ", out of fold")):
+    for scored, suffix in ((analysis, ""), (analysis.on("fold"), ", out of fold")):
         for arm, runs in scored.results.runs.items():
             cells = {
                 name: text.estimate(scored.estimate(arm, *how)) for name, how in MEASURES.items()
@@ -90,9 +89,10 @@ def scores(analysis: Analysis) -> Markdown:
                     "CPU minutes": "" if suffix else cpu_minutes(scored, arm),
                 }
             )
-    reported = paper1.reported(Settings(task="six", loss="weighted"))
+    reported = paper1.reported(Settings(task="six", loss="weighted"), analysis.dataset)
     best = {name: f"*{number(reported[name][0])}*" for name in MEASURES if name in reported}
-    rows.append({"Recipe": "*Paper 1's best, on all of Aariz*", "Seeds": "*8*", **best})
+    if best:
+        rows.append({"Recipe": "*Paper 1's best, on all of Aariz*", "Seeds": "*8*", **best})
     return text.table(
         pd.DataFrame(rows).fillna(""),
         "Six-stage scores on the test images, with 95% bootstrap intervals. Out-of-fold rows score "
@@ -113,11 +113,7 @@ def _comparison(analysis: Analysis, first: str, second: str) -> str:
         ]
         clauses += [f"**{word}** on {text.listing(measures)}"] if measures else []
     outcome = f"was {' and '.join(clauses)}" if clauses else "was neither ahead nor behind"
-    return f"Against {_with_runs(analysis, second)}, {_with_runs(analysis, first)} {outcome}."
-
-
-def _with_runs(analysis: Analysis, arm: str) -> str:
-    return f"*{title(analysis, arm)}* ({count(len(analysis.results.runs[arm]), 'run')})"
+    return f"Against {with_runs(analysis, second)}, {with_runs(analysis, first)} {outcome}."
 
 
 def comparisons(analysis: Analysis) -> Markdown:
@@ -167,7 +163,7 @@ def abstract(analysis: Analysis) -> Markdown:
     gap = text.estimate(analysis.difference(first, second, "QWK"), signed=True)
     return Markdown(
         f"**Staging from the vertebrae.** On the same test images, six-stage QWK was {ours} for "
-        f"{_with_runs(analysis, first)} and {theirs} for {_with_runs(analysis, second)}: a paired "
+        f"{with_runs(analysis, first)} and {theirs} for {with_runs(analysis, second)}: a paired "
         f"difference of {gap}."
     )
 

@@ -41,16 +41,16 @@ def p_value(p: float) -> str:
     return "not testable" if math.isnan(p) else "<0.001" if p < 0.001 else number(p)
 
 
-def mean_sd(values: ArrayLike) -> str:
+def mean_sd(values: ArrayLike, digits: int = 3) -> str:
     """A single run has no SD."""
     values = np.asarray(values)
     if len(values) == 1 or np.isnan(values).any():
-        return number(values.mean())
-    return plus_minus(values.mean(), values.std(ddof=1))
+        return number(values.mean(), digits)
+    return plus_minus(values.mean(), values.std(ddof=1), digits)
 
 
-def plus_minus(mean: float, sd: float) -> str:
-    return f"{number(mean)}\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{number(sd)}"
+def plus_minus(mean: float, sd: float, digits: int = 3) -> str:
+    return f"{number(mean, digits)}\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{number(sd, digits)}"
 
 
 def bounds(low: float, high: float) -> str:
@@ -71,7 +71,9 @@ def listing(items: Iterable[str]) -> str:
 
 
 def table(
-    rows: pd.DataFrame | Iterable[Mapping[str, Any]], caption: str = "", label: str = ""
+    rows: pd.DataFrame | Mapping[str, list] | Iterable[Mapping[str, Any]],
+    caption: str = "",
+    label: str = "",
 ) -> Markdown:
     """A pipe table. With a label it is numbered, and can be cited as @tbl-label."""
     frame = pd.DataFrame(rows)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from cvmlib.data.splits import TESTS
 from cvmlib.errors import InputError
 from cvmlib.files import atomically
 from cvmlib.runs.results import Plan, Results
@@ -17,15 +18,17 @@ def publish(results: Results, folder: Path) -> Results:
     """Add the runs to those in `folder`, and return them all. No published run is ever lost."""
     plan = results.plan
     known = {run.record.run: _anonymous(run) for run in results.all_runs}
+    diverged = dict(results.diverged)
     if (folder / "runs.csv").exists():
         earlier = read_published(folder)
+        diverged |= earlier.diverged
         known |= {run.record.run: run for run in earlier.all_runs}
     merged = {
         arm: runs
         for arm in plan.study.arms
         if (runs := [known[name] for name in plan.run_names(arm) if name in known])
     }
-    results = Results(plan, merged)
+    results = Results(plan, merged, {n: e for n, e in diverged.items() if n not in known})
     if len(results.all_runs) < len(known):
         raise InputError(
             f"{folder} holds runs on other data, or with settings or seeds that the study no "
@@ -55,6 +58,8 @@ def _write(results: Results, folder: Path) -> None:
     for name in ("history", "predictions"):
         by_run = {run.record.run: getattr(run, name) for run in results.all_runs}
         tables[name] = pd.concat(by_run, names=["run"]).reset_index("run")
+    if results.diverged or (folder / "diverged.csv").exists():
+        tables["diverged"] = pd.DataFrame(results.diverged.items(), columns=["run", "epoch"])
     results.plan.save(folder / "study.json")
     # The index goes last: if this is cut short, it lists only runs that the other tables hold.
     for name, table in (tables | {"runs": index}).items():
@@ -64,7 +69,7 @@ def _write(results: Results, folder: Path) -> None:
 
 def _anonymous(run: Run) -> Run:
     """A lab's file names may identify patients, so they become numbers."""
-    if run.record.dataset.name in {"aariz", "phantom"}:
+    if run.record.dataset.is_public:
         return run
     numbers = run.predictions.groupby("split").cumcount() + 1
     names = run.predictions["split"] + numbers.map("-{:06}".format)
@@ -74,9 +79,13 @@ def _anonymous(run: Run) -> Run:
 def _check_order(run: Run) -> None:
     """Runs are paired by row, so a table that was sorted or cut would give wrong results."""
     settings, stages = run.record.settings, run.record.dataset.stages
-    splits = ["train"] * bool(settings.folds) + ["valid"] + ["test"] * settings.score_test
+    tests = [split for split in TESTS if split in stages and settings.score_test]
+    splits, rows = ["train"] * bool(settings.folds) + ["valid", *tests], run.predictions
+    if settings.validation_share:
+        # Each seed has its own validation images, which are never paired.
+        splits, rows = tests, rows[rows["split"] != "valid"]
     expected = settings.grouping.classes_of([int(s) for split in splits for s in stages[split]])
-    if list(run.predictions["true"]) != list(expected):
+    if list(rows["true"]) != list(expected):
         raise ValueError(f"the rows of {run.record.run} are reordered or missing")
 
 
@@ -102,11 +111,13 @@ def read_published(folder: Path) -> Results:
             run = Run(record, history[record.run], predictions[record.run])
             _check_order(run)
             runs.setdefault(row["arm"], []).append(run)
+        notes = folder / "diverged.csv"
+        diverged = read_table(notes).set_index("run")["epoch"].to_dict() if notes.exists() else {}
     except (OSError, ValueError, KeyError) as error:
         raise InputError(
             f"{folder}: the published tables are not as written ({error!r})"
         ) from error
-    return Results(plan, runs)
+    return Results(plan, runs, diverged)
 
 
 def published_studies(results: Path) -> dict[str, Results]:

@@ -1,18 +1,28 @@
 """A study's finished runs on one dataset: what statistics and the report read."""
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from cvmlib.data.dataset import DatasetSummary
+from cvmlib.data.summary import DatasetSummary
 from cvmlib.data.tasks import Task
 from cvmlib.errors import InputError
 from cvmlib.files import atomically
-from cvmlib.runs.store import FORMAT, Run, check_format, is_finished, load_run, run_name
+from cvmlib.runs.store import (
+    FORMAT,
+    Run,
+    check_format,
+    diverged_in,
+    is_finished,
+    load_run,
+    run_name,
+)
 from cvmlib.runs.study import Study
+from cvmlib.stats.metrics import confusion
 
 
 class Plan(BaseModel, frozen=True):
@@ -52,16 +62,20 @@ class Results:
     plan: Plan
     runs: dict[str, list[Run]]
     """By arm, in order of seed. An arm without a finished run is absent."""
+    diverged: dict[str, int] = field(default_factory=dict)
+    """For each run that diverged, by its name, the epoch in which it did."""
 
     @property
     def all_runs(self) -> list[Run]:
         return [run for runs in self.runs.values() for run in runs]
 
     def without(self, arms: Container[str]) -> "Results":
-        return Results(self.plan, {arm: runs for arm, runs in self.runs.items() if arm not in arms})
+        return replace(self, runs={arm: runs for arm, runs in self.runs.items() if arm not in arms})
 
     def title(self, arm: str) -> str:
-        return self.plan.study.titles.get(arm, arm)
+        """Everything that names an arm comes here, so no leaking arm goes unmarked."""
+        study = self.plan.study
+        return study.titles.get(arm, arm) + " (leaky)" * study.settings_of(arm).leaks
 
     def seeds(self, arm: str) -> list[int]:
         return [run.record.settings.seed for run in self.runs[arm]]
@@ -74,15 +88,22 @@ class Results:
         tables = [run.predictions for run in self.runs[arm]]
         return [table[table["split"].str.startswith(split)] for table in tables]
 
+    def counts(self, arm: str, split: str) -> np.ndarray:
+        """Confusion matrices, as (seed, true, predicted)."""
+        classes, tables = self.task(arm).classes, self.rows(arm, split)
+        return np.stack([confusion(rows["true"], rows["predicted"], classes) for rows in tables])
+
 
 def collect(plan: Plan, runs: Path) -> Results:
     """The plan's whole runs in this folder, whether a study or a person started them."""
     found = {}
+    diverged: dict[str, int] = {}
     for arm in plan.study.arms:
         folders = [runs / name for name in plan.run_names(arm)]
         if finished := [load_run(folder) for folder in folders if is_finished(folder)]:
             found[arm] = finished
-    return Results(plan, found)
+        diverged |= {folder.name: epoch for folder in folders if (epoch := diverged_in(folder))}
+    return Results(plan, found, diverged)
 
 
 def plan_path(runs: Path, name: str, dataset: DatasetSummary) -> Path:

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -11,16 +12,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 from tqdm import tqdm
 
-from cvmlib.errors import InputError
-from cvmlib.files import cache_folder, project_root, usable_cores
-from cvmlib.runs.store import is_finished
+from cvmlib.errors import InputError, unknown
+from cvmlib.files import cache_folder, project_root, require_project, usable_cores
+from cvmlib.runs.store import diverged_in, is_finished
 from cvmlib.training.settings import Settings
 
 _BYTES_A_RUN = 2 * 1024**3
+_JOBS_IN_A_QUEUE = 50
 
 
 @dataclass(frozen=True)
@@ -30,40 +33,57 @@ class Job:
     settings: Settings
 
     def __str__(self) -> str:
-        return f"{self.arm}, seed {self.settings.seed}"
+        return f"{self.arm}, seed {self.settings.seed}" + " (leaky)" * self.settings.leaks
 
     def notebook(self, runs: Path) -> Path:
         return runs / "notebooks" / f"{self.run}.ipynb"
 
 
 def default_jobs() -> int:
-    """One process a core while memory allows, or two that share a GPU."""
-    listing = shutil.which("nvidia-smi") and subprocess.run(
-        ["nvidia-smi", "-L"], capture_output=True
-    )
-    has_gpu = listing and listing.stdout.startswith(b"GPU")
-    return max(
-        1, min(2 if has_gpu else usable_cores(), psutil.virtual_memory().total // _BYTES_A_RUN)
-    )
+    """One process a core while memory allows, or two for each GPU."""
+    by_memory = psutil.virtual_memory().total // _BYTES_A_RUN
+    return max(1, min(2 * _visible_gpus() or usable_cores(), usable_cores(), by_memory))
 
 
-def train_all(jobs: list[Job], data: str, runs: Path, at_once: int) -> list[Job]:
-    """Run the jobs in order, past any failure, and return those that failed."""
-    if not (project_root() / "Snakefile").exists():
-        raise InputError(f"{Path.cwd()}: not inside a study folder, which has a Snakefile.")
+def _visible_gpus() -> int:
+    if not shutil.which("nvidia-smi"):
+        return 0
+    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout.splitlines()
+    present = sum(line.startswith(b"GPU") for line in listing)
+    if (allowed := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return present
+    return min(present, sum(name not in {"", "-1"} for name in allowed.split(",")))
+
+
+def find_profile(name: str) -> Path:
+    """A Snakemake profile: a folder, or the name of one in the project's profiles/."""
+    shipped = project_root() / "profiles"
+    for folder in (shipped / name, Path(name).expanduser().absolute()):
+        if (folder / "config.yaml").is_file():
+            return folder
+    names = [path.parent.name for path in shipped.glob("*/config.yaml")]
+    raise InputError(f"{unknown('profile', name, names)} Or give a folder with a config.yaml.")
+
+
+def train_all(
+    jobs: list[Job], places: dict[str, Any], at_once: int | None, profile: Path | None
+) -> list[Job]:
+    """Run the jobs in order, past any failure, and return those that failed.
+
+    `places` holds the notebook's `data`, `external` and `runs`.
+    """
+    runs = Path(places["runs"])
+    at_once = at_once or (_JOBS_IN_A_QUEUE if profile else default_jobs())
+    snakefile = require_project() / "Snakefile"
     # Snakemake gets a new folder each time. The store alone says what is done, so a kill
     # leaves no stale lock, and Snakemake never removes a finished run as incomplete.
     with tempfile.TemporaryDirectory(prefix=".snakemake-", dir=runs) as scratch:
         work, log = Path(scratch), runs / "snakemake.log"
-        _write_plan(work, jobs, data, runs)
-        command = [
-            sys.executable,
-            "-m",
-            "snakemake",
-            "--snakefile",
-            str(project_root() / "Snakefile"),
-        ]
-        command += ["--cores", str(at_once), "--keep-going", "--scheduler", "greedy"]
+        _write_plan(work, jobs, places)
+        command = [sys.executable, "-m", "snakemake", "--snakefile", str(snakefile)]
+        command += ["--keep-going", "--scheduler", "greedy"]
+        command += ["--profile", str(profile), "--jobs"] if profile else ["--cores"]
+        command += [str(at_once)]
         environment = os.environ | {"CVM_CACHE": str(cache_folder())}
         with log.open("a") as output:
             process = subprocess.Popen(
@@ -73,13 +93,13 @@ def train_all(jobs: list[Job], data: str, runs: Path, at_once: int) -> list[Job]
             _show_progress(_ended(jobs, work, process), len(jobs), at_once, runs, log)
             process.wait()
         finally:
-            _stop(process)
+            _stop(process, gently=bool(profile))
     return [job for job in jobs if not is_finished(runs / job.run)]
 
 
-def _write_plan(work: Path, jobs: list[Job], data: str, runs: Path) -> None:
+def _write_plan(work: Path, jobs: list[Job], places: dict[str, Any]) -> None:
     for job in jobs:
-        parameters = job.settings.model_dump() | {"data": data, "runs": str(runs)}
+        parameters = job.settings.model_dump() | places
         (work / f"{job.run}.json").write_text(json.dumps(parameters, ensure_ascii=False), "utf-8")
     (work / "plan.json").write_text(json.dumps({"runs": [job.run for job in jobs]}))
 
@@ -102,12 +122,20 @@ def _show_progress(ended: Iterator[Job], total: int, at_once: int, runs: Path, l
         # Jobs end in waves, so time is counted by the wave.
         waves_done, waves = -(-done // at_once), -(-total // at_once)
         left = tqdm.format_interval((time.monotonic() - start) / waves_done * (waves - waves_done))
-        outcome = "done" if is_finished(runs / job.run) else f"FAILED, see {job.notebook(runs)}"
+        account = job.notebook(runs) if job.notebook(runs).exists() else log
+        outcome = "done" if is_finished(runs / job.run) else f"FAILED, see {account}"
+        if epoch := diverged_in(runs / job.run):
+            outcome = f"diverged in epoch {epoch}"
         print(f"[{done}/{total}] {job}: {outcome}; about {left} left", flush=True)
 
 
-def _stop(process: subprocess.Popen) -> None:
-    """Kernels lead their own process groups, so they outlive a signal to their parents."""
+def _stop(process: subprocess.Popen, gently: bool) -> None:
+    if gently:
+        # Only Snakemake knows which jobs to cancel on a cluster.
+        process.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(60)
+    # Kernels lead their own process groups, so they outlive a signal to their parents.
     if process.poll() is None:
         family = [
             psutil.Process(process.pid),

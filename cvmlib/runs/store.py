@@ -3,6 +3,8 @@
 import json
 import tempfile
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +12,8 @@ import pandas as pd
 from filelock import FileLock
 from pydantic import BaseModel
 
-from cvmlib.data.dataset import DatasetSummary
-from cvmlib.errors import InputError
+from cvmlib.data.summary import DatasetSummary
+from cvmlib.errors import DivergedError, InputError
 from cvmlib.files import atomically, digest, file_digest
 from cvmlib.training.settings import TRAINING_VERSION, Settings
 
@@ -24,7 +26,8 @@ def run_name(settings: Settings, dataset: DatasetSummary) -> str:
     """Readable at the front, and unique through the identity at the end."""
     identity = digest(settings.changes(), dataset.fingerprint, TRAINING_VERSION)[:12]
     task = settings.task.replace(",", "_")
-    return f"{dataset.name}-{task}-{settings.loss}-seed{settings.seed}-{identity}"
+    mark = "-leaky" * settings.leaks
+    return f"{dataset.name}-{task}-{settings.loss}{mark}-seed{settings.seed}-{identity}"
 
 
 class Provenance(BaseModel, frozen=True):
@@ -127,6 +130,33 @@ def is_finished(folder: Path) -> bool:
     except DamagedRunError:
         return False
     return True
+
+
+@contextmanager
+def noting_divergence(folder: Path) -> Iterator[None]:
+    """A run that diverges is not stored, but a search must know that it was tried."""
+    try:
+        yield
+    except DivergedError as error:
+        note_divergence(folder, error.epoch)
+        raise
+
+
+def note_divergence(folder: Path, epoch: int) -> None:
+    with atomically(_divergence_note(folder)) as draft:
+        draft.write_text(json.dumps({"run": folder.name, "epoch": epoch}) + "\n")
+
+
+def diverged_in(folder: Path) -> int | None:
+    """The epoch in which this run diverged, if it did and has not finished since."""
+    with suppress(OSError, ValueError, KeyError):
+        epoch = json.loads(_divergence_note(folder).read_bytes())["epoch"]
+        return None if is_finished(folder) else epoch
+    return None
+
+
+def _divergence_note(folder: Path) -> Path:
+    return folder.parent / "diverged" / f"{folder.name}.json"
 
 
 def needs_training(folder: Path) -> bool:

@@ -3,25 +3,18 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
 
+from cvmlib.checking import Strict, Whole, describe_problems
 from cvmlib.errors import InputError, unknown
+from cvmlib.locator.registry import register
+from cvmlib.runs.search import Search, Skipped
 from cvmlib.stats.metrics import METRICS
-from cvmlib.training.settings import Settings, Whole, describe_problems
+from cvmlib.training.settings import Settings
 
 
-class _Strict(BaseModel, frozen=True, coerce_numbers_to_str=True):
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, cls.model_fields))
-        return values
-
-
-class Contrasts(_Strict, frozen=True):
+class Contrasts(Strict, frozen=True):
     """A family of comparisons, corrected together for each metric."""
 
     pairs: list[tuple[str, str]] = Field(min_length=1)
@@ -30,9 +23,10 @@ class Contrasts(_Strict, frozen=True):
     metrics: list[str] = Field(default=["Macro-F1"], min_length=1)
 
 
-class Study(_Strict, frozen=True):
+class Study(Strict, frozen=True):
     data: str = Field(default="phantom", exclude=True)
     """Never stored: a path may say more than its owner wants to publish."""
+    external: str | None = Field(default=None, exclude=True)
     seeds: list[Whole] = Field(min_length=1)
     settings: dict[str, Any] = {}
     arms: dict[str, dict[str, Any]] = Field(min_length=1)
@@ -41,10 +35,13 @@ class Study(_Strict, frozen=True):
     sensitivity: list[str] = []
     """Arms that stay out of the main tables and the omnibus tests."""
     contrasts: dict[str, Contrasts] = {}
-    section: Literal["losses", "stager", "recipes"] = "losses"
+    section: Literal["losses", "stager", "recipes", "oversampling", "search"] = "losses"
     """The part of the report that presents this study."""
     margin: float = Field(default=0.05, gt=0)
     """The macro-F1 difference below which two arms count as equivalent."""
+    search: Search | None = None
+    skipped: list[Skipped] = []
+    """A search's draws that cost too much. Like its arms, they are filled in on reading."""
 
     def settings_of(self, arm: str, seed: int = 0) -> Settings:
         return Settings.parse(self.settings | self.arms[arm] | {"seed": seed})
@@ -56,8 +53,22 @@ class Study(_Strict, frozen=True):
             raise ValueError("each seed should be 0 or more, and appear once")
         return seeds
 
+    @field_validator("settings")
+    @classmethod
+    def _without_paths(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A locator's file becomes its checksum, which can be published and opened anywhere."""
+        locator = str(values.get("locator", "shipped"))
+        return values if locator == "shipped" else values | {"locator": register(locator)}
+
+    @field_validator("arms")
+    @classmethod
+    def _arms_without_paths(cls, arms: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        return {arm: cls._without_paths(values) for arm, values in arms.items()}
+
     @model_validator(mode="after")
     def _arms_are_valid(self) -> Self:
+        if self.settings.get("oversample") == "before_split":
+            raise ValueError("`oversample: before_split` leaks, so each arm must ask for it itself")
         seen: dict[Settings, str] = {}
         for arm, values in self.arms.items():
             if "seed" in self.settings | values:
@@ -89,10 +100,16 @@ class Study(_Strict, frozen=True):
     @model_validator(mode="after")
     def _section_fits(self) -> Self:
         arms = [self.settings_of(arm) for arm in self.arms]
-        if self.section != "losses" and any(settings.task != "six" for settings in arms):
+        if self.section not in {"losses", "search"} and any(s.task != "six" for s in arms):
             raise ValueError(f"the {self.section} section needs `task: six` in every arm")
         if self.section == "recipes" and any(s.score_test or not s.folds for s in arms):
             raise ValueError("a search for recipes needs `folds`, and `score_test: false`")
+        if self.section == "oversampling" and not all(s.validation_share for s in arms):
+            raise ValueError("the oversampling section needs a `validation_share` in every arm")
+        if (self.section == "search") != bool(self.search):
+            raise ValueError("`search` and `section: search` go together")
+        if self.search and any(s.score_test or s.leaks for s in arms):
+            raise ValueError("a search neither scores test images nor oversamples before its split")
         return self
 
     def require_arms(self, names: list[str]) -> None:
@@ -103,10 +120,24 @@ class Study(_Strict, frozen=True):
 
 def read_study(path: Path) -> Study:
     try:
-        return Study.model_validate(YAML(typ="safe", pure=True).load(path))
+        content = YAML(typ="safe", pure=True).load(path)
+        is_search = isinstance(content, dict) and "search" in content
+        return Study.model_validate(_with_trials(content) if is_search else content)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except YAMLError as error:
         raise InputError(f"{path}: not valid YAML: {error}") from error
     except ValidationError as error:
         raise InputError(f"{path}: {describe_problems(error)}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _with_trials(content: dict[str, Any]) -> dict[str, Any]:
+    if "arms" in content:
+        raise InputError("a search draws its own arms, so give `search` or `arms`, not both")
+    if not isinstance(given := content.get("settings", {}), dict):
+        raise InputError("settings: should be a dictionary")
+    shared = {"score_test": False} | given
+    arms, skipped = Search.model_validate(content["search"]).draw(shared)
+    return {"section": "search"} | content | {"settings": shared, "arms": arms, "skipped": skipped}

@@ -1,35 +1,45 @@
 """What `cvm study` and `cvm publish` do, from a params file on."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from cvmlib.data.dataset import load_dataset
+from cvmlib.data.dataset import NAMED, load_dataset
 from cvmlib.errors import InputError, unknown
 from cvmlib.files import project_root, results_folder
 from cvmlib.runs.publish import publish, published_studies
 from cvmlib.runs.results import Plan, Results, collect, plan_path, stored_plans
-from cvmlib.runs.schedule import Job, default_jobs, train_all
-from cvmlib.runs.store import is_finished, save_run
-from cvmlib.runs.study import Study, read_study
+from cvmlib.runs.schedule import Job, find_profile, train_all
+from cvmlib.runs.store import diverged_in, is_finished, note_divergence, save_run
+from cvmlib.runs.study import read_study
+from cvmlib.stats.trials import best_trial
 
 
-def run_study(
-    params: Path,
-    runs: Path,
-    data: str | None = None,
-    seeds: Sequence[int] = (),
-    arms: Sequence[str] = (),
-    at_once: int | None = None,
-    dry_run: bool = False,
-    reuse_published: bool = False,
-) -> list[Job]:
+@dataclass(frozen=True)
+class Options:
+    """Those of `cvm study`."""
+
+    data: str | None = None
+    external: str | None = None
+    seeds: Sequence[int] = ()
+    arms: Sequence[str] = ()
+    at_once: int | None = None
+    profile: str | None = None
+    dry_run: bool = False
+    reuse_published: bool = False
+
+
+def run_study(params: Path, runs: Path, options: Options) -> list[Job]:
     """Train what is missing, seed by seed across arms, and return the jobs that failed."""
-    study = read_study(params)
+    study, seeds, arms = read_study(params), options.seeds, options.arms
     study.require_arms(list(arms))
     for seed in set(seeds) - set(study.seeds):
         raise InputError(f"{params}: {unknown('seed', seed, map(str, study.seeds))}")
-    source = _data_source(study, data)
-    dataset = load_dataset(source)
+    profile = find_profile(options.profile) if options.profile else None
+    data = _source(options.data, study.data) or "phantom"
+    external = _source(options.external, study.external)
+    dataset = load_dataset(data, external)
     plan = Plan(name=params.stem, study=study, dataset=dataset.summary)
     jobs = [
         Job(plan.run_name(arm, seed), arm, study.settings_of(arm, seed))
@@ -37,20 +47,32 @@ def run_study(
         for arm in study.arms
         if (not seeds or seed in seeds) and (not arms or arm in arms)
     ]
-    studies = published_studies(results_folder()).values() if reuse_published else []
+    studies = published_studies(results_folder()).values() if options.reuse_published else []
     published = {run.record.run: run for results in studies for run in results.all_runs}
+    diverged = {name: epoch for results in studies for name, epoch in results.diverged.items()}
+
+    def is_settled(job: Job) -> bool:
+        """Diverging is an outcome of a search's trial, and a failure of any other run."""
+        return bool(study.search and (job.run in diverged or diverged_in(runs / job.run)))
+
     missing = [job for job in jobs if not is_finished(runs / job.run)]
-    pending = [job for job in missing if job.run not in published]
-    print(f"Data: {dataset.summary}.")
+    pending = [job for job in missing if job.run not in published and not is_settled(job)]
+    print(*dataset.notes, f"Data: {dataset.summary}.", sep="\n")
     print(f"Runs: {len(jobs) - len(pending)} of {len(jobs)} are done, {len(pending)} to train.")
-    if dry_run:
+    if options.dry_run:
         print(*(f"  {job}: {job.run}" for job in pending), sep="\n")
         return []
     plan.save(plan_path(runs, plan.name, plan.dataset))
     for job in missing:
         if job.run in published:
             save_run(published[job.run], runs)
-    return train_all(pending, source, runs, at_once or default_jobs()) if pending else []
+        elif job.run in diverged:
+            note_divergence(runs / job.run, diverged[job.run])
+    places = {"data": data, "external": external, "runs": str(runs)}
+    failed = train_all(pending, places, options.at_once, profile) if pending else []
+    if study.search and (best := best_trial(collect(plan, runs))):
+        print(f"Best by held-out {study.search.metric}: {best}, {json.dumps(study.arms[best])}")
+    return [job for job in failed if not is_settled(job)]
 
 
 def publish_study(params: Path, runs: Path) -> tuple[Results, Path]:
@@ -64,7 +86,7 @@ def publish_study(params: Path, runs: Path) -> tuple[Results, Path]:
     return publish(collect(plan, runs), folder), folder
 
 
-def _data_source(study: Study, given: str | None) -> str:
+def _source(given: str | None, in_file: str | None) -> str | None:
     """A path on the command line starts from here, and one in a params file from the project."""
-    data, base = (given, Path.cwd()) if given else (study.data, project_root())
-    return data if data in {"phantom", "aariz"} else str(base / Path(data).expanduser())
+    data, base = (given, Path.cwd()) if given else (in_file, project_root())
+    return str(base / Path(data).expanduser()) if data and data not in NAMED else data

@@ -8,7 +8,7 @@ from cvmlib.model.weights import load_weights, save_weights
 from cvmlib.runs.results import stored_plans
 from cvmlib.runs.store import WEIGHTS, Record, read_record, set_aside
 from cvmlib.runs.study import read_study
-from cvmlib.runs.workflow import run_study
+from cvmlib.runs.workflow import Options, run_study
 from cvmlib.training.settings import Settings
 
 
@@ -25,7 +25,7 @@ def build_stager(params: Path, data: str | None, runs: Path, out: Path) -> Recor
         )
 
     def trained() -> Path:
-        for job in run_study(params, runs, data, study.seeds[:1], [arm]):
+        for job in run_study(params, runs, Options(data, seeds=study.seeds[:1], arms=[arm])):
             raise InputError(f"Training failed. See {job.notebook(runs)}")
         plan = [plan for plan in stored_plans(runs) if plan.name == params.stem][-1]
         return runs / plan.run_name(arm, study.seeds[0])

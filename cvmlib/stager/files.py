@@ -12,7 +12,8 @@ import pandas as pd
 import torch
 from tqdm import tqdm
 
-from cvmlib.data.images import UnreadableImageError, may_be_image, read_radiograph
+from cvmlib.data.finding import as_text_cell
+from cvmlib.data.images import UnreadableImageError, may_be_image, read_radiograph, walk_files
 from cvmlib.data.tasks import THREE_GROUPS
 from cvmlib.errors import InputError
 from cvmlib.files import atomically, usable_cores
@@ -74,16 +75,8 @@ def find_images(paths: Paths) -> list[Path]:
 
 
 def _images_under(path: Path) -> list[Path]:
-    images: list[Path] = []
     # A folder that cannot be listed gets a row of its own, so that nothing is skipped in silence.
-    walk = path.walk(on_error=lambda e: images.append(Path(e.filename)), follow_symlinks=True)
-    seen = {path.resolve()}
-    for folder, folders, names in walk:
-        targets = {(folder / n).resolve(): n for n in sorted(folders) if not n.startswith(".")}
-        folders[:] = [name for target, name in targets.items() if target not in seen]
-        seen |= set(targets)
-        images += [folder / name for name in names if may_be_image(folder / name)]
-    return sorted(images)
+    return sorted(filter(may_be_image, walk_files(path))) if path.is_dir() else []
 
 
 def _refuse_to_replace(path: Path, own_first_line: str) -> None:
@@ -115,8 +108,7 @@ def _stage_all(files: list[Path], stager: Stager, illustrate: bool) -> Iterator[
 
 
 def _stage_one(path: Path, stager: Stager, illustrate: bool) -> Staged:
-    # A spreadsheet would run a name that starts like a formula; "./" keeps it the same path.
-    row: dict[str, Any] = {"file": f"./{path}" if str(path)[0] in "=+-@\t\r" else str(path)}
+    row: dict[str, Any] = {"file": as_text_cell(str(path))}
     location = None
     try:
         if path.is_dir():

@@ -1,5 +1,6 @@
 """The statistics of one study: scores by seed, tests between arms, and bootstrap estimates."""
 
+from functools import cached_property
 from itertools import combinations
 from math import comb, nan
 
@@ -9,18 +10,35 @@ import pandas as pd
 from cvmlib.data.tasks import Task
 from cvmlib.runs.results import Results
 from cvmlib.stats import bootstrap, inference
-from cvmlib.stats.metrics import METRICS, macro_f1, random_classifier
+from cvmlib.stats.metrics import BY_NAME, macro_f1, random_classifier
 
 
 class Analysis:
     def __init__(self, results: Results, split: str = "test") -> None:
-        """Of the arms that scored this split: `test`, `valid`, or `fold` for out of fold."""
+        """Of the arms that scored this split: `test`, `external`, `valid` or (out of) `fold`."""
         self.results = results.without([a for a in results.runs if results.rows(a, split)[0].empty])
         self.study, self.dataset, self.split = results.plan.study, results.plan.dataset, split
         splits = ["train", "valid"] if split == "fold" else [split]
-        self.stages = np.array([int(s) for name in splits for s in self.dataset.stages[name]])
-        self._weights = bootstrap.image_weights(self.stages)
+        self.stages = np.array(
+            [int(s) for name in splits for s in self.dataset.stages.get(name, "")]
+        )
+        self._others: dict[str, Analysis] = {}
         self._resampled: dict[tuple[str, Task], bootstrap.Resampled] = {}
+
+    def on(self, split: str) -> "Analysis":
+        """The same arms on another split."""
+        if split not in self._others:
+            self._others[split] = Analysis(self.results, split)
+        return self._others[split]
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        # External images are other patients, so their resamples must not follow the test split's.
+        return bootstrap.image_weights(self.stages, seed=int(self.split == "external"))
+
+    def has_own_images(self, arm: str) -> bool:
+        """Whether each seed drew its own images for this split."""
+        return self.split == "valid" and bool(self.study.settings_of(arm).validation_share)
 
     def main_arms(self, task: Task) -> list[str]:
         """The task's arms that have runs, without the sensitivity analyses."""
@@ -40,24 +58,27 @@ class Analysis:
         """The arm's test predictions, merged into a coarser task if one is given."""
         task = task or self.results.task(arm)
         if (arm, task) not in self._resampled:
-            merged = self.results.task(arm).merged_into(task)
-            if merged is None:
-                raise ValueError(f"{arm} cannot be scored in {task.title}")
-            predicted = merged[
-                np.stack([rows["predicted"] for rows in self.results.rows(arm, self.split)]) - 1
-            ]
-            true, seeds = task.classes_of(self.stages), self.results.seeds(arm)
-            self._resampled[arm, task] = bootstrap.resample(
-                true, predicted, task.classes, seeds, self._weights
-            )
+            self._resampled[arm, task] = self._resample(arm, task)
         return self._resampled[arm, task]
+
+    def _resample(self, arm: str, task: Task) -> bootstrap.Resampled:
+        merged, seeds = self.results.task(arm).merged_into(task), self.results.seeds(arm)
+        if merged is None:
+            raise ValueError(f"{arm} cannot be scored in {task.title}")
+        if self.has_own_images(arm):
+            merging = np.eye(task.classes, dtype=int)[merged - 1]
+            counts = merging.T @ self.results.counts(arm, self.split) @ merging
+            return bootstrap.resample_unpaired(counts, seeds)
+        predicted = np.stack([rows["predicted"] for rows in self.results.rows(arm, self.split)])
+        true = task.classes_of(self.stages)
+        return bootstrap.resample(true, merged[predicted - 1], task.classes, seeds, self._weights)
 
     def scores(self, arm: str, metric: str, task: Task | None = None) -> np.ndarray:
         """One score a seed."""
-        return METRICS[metric](self.resampled(arm, task).counts)
+        return BY_NAME[metric](self.resampled(arm, task).counts)
 
     def estimate(self, arm: str, metric: str, task: Task | None = None) -> bootstrap.Estimate:
-        return self.resampled(arm, task).estimate(METRICS[metric])
+        return self.resampled(arm, task).estimate(BY_NAME[metric])
 
     def difference(
         self, first: str, second: str, metric: str = "Macro-F1", task: Task | None = None

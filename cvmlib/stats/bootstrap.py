@@ -41,13 +41,13 @@ class Estimate:
         return "equivalent" if self.is_within(margin) else "inconclusive"
 
 
-def image_weights(stages: np.ndarray) -> np.ndarray:
+def image_weights(stages: np.ndarray, seed: int = 0) -> np.ndarray:
     """How often each resample draws each image, as (resample, image).
 
     Images are drawn within each stage, since a plain resample often loses a rare one. The draws
     depend on the stages alone, so all arms share them.
     """
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     weights = np.zeros((RESAMPLES, len(stages)))
     for stage in np.unique(stages):
         size = int((stages == stage).sum())
@@ -75,7 +75,25 @@ def resample(
     """`predicted` is (seed, image). Arms with the same seeds also share their draws of seeds."""
     cells = np.eye(classes**2)[(true - 1) * classes + predicted - 1]
     counts = (weights @ cells).reshape(len(seeds), RESAMPLES, classes, classes)
+    return Resampled(cells.sum(1).reshape(-1, classes, classes), _draw_seeds(counts, seeds))
+
+
+def resample_unpaired(counts: np.ndarray, seeds: Sequence[int]) -> Resampled:
+    """For (seed, true, predicted) counts where each seed was scored on images of its own."""
+    sizes = counts.sum(-1)
+    shares = counts / sizes[..., None].clip(1)
+    drawn = np.random.default_rng(2).multinomial(sizes, shares, (RESAMPLES, *sizes.shape))
+    return Resampled(counts, _draw_seeds(drawn.swapaxes(0, 1), seeds))
+
+
+def resample_pairs(counts: np.ndarray) -> Resampled:
+    """For one table of two readings, of which neither is the truth."""
+    shares = counts.ravel() / counts.sum()
+    drawn = np.random.default_rng(3).multinomial(counts.sum(), shares, RESAMPLES)
+    return Resampled(counts[None], drawn.reshape(RESAMPLES, 1, *counts.shape))
+
+
+def _draw_seeds(counts: np.ndarray, seeds: Sequence[int]) -> np.ndarray:
+    """From (seed, resample, …) to (resample, drawn seed, …)."""
     drawn = np.random.default_rng([1, *seeds]).integers(len(seeds), size=(RESAMPLES, len(seeds)))
-    return Resampled(
-        cells.sum(1).reshape(-1, classes, classes), counts[drawn, np.arange(RESAMPLES)[:, None]]
-    )
+    return counts[drawn, np.arange(RESAMPLES)[:, None]]

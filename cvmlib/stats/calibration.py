@@ -77,7 +77,7 @@ def calibrate(predictions: pd.DataFrame) -> tuple[pd.DataFrame, Calibration]:
     """Each fold by a fit on the other folds, and test by the fit on all, which is returned too."""
     probabilities, true = probability_columns(predictions), predictions["true"].to_numpy()
     splits, tables = predictions["split"].to_numpy(), []
-    in_folds = splits != "test"
+    in_folds = predictions["split"].str.startswith("fold").to_numpy()
     for split in np.unique(splits):
         others = in_folds & (splits != split)
         table = Calibration.fit(probabilities[others], true[others]).apply(

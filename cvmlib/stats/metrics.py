@@ -48,6 +48,11 @@ def accuracy(counts: np.ndarray) -> np.ndarray:
     return _ratio(_correct(counts).sum(-1), counts.sum(_MATRIX))
 
 
+def balanced_accuracy(counts: np.ndarray) -> np.ndarray:
+    """The mean recall of the classes that are present, which no change in their mix can move."""
+    return _ratio(np.nansum(recall(counts), axis=-1), (counts.sum(-1) > 0).sum(-1))
+
+
 def macro_f1(counts: np.ndarray) -> np.ndarray:
     """A class that is neither present nor predicted counts as 0, so the scale never shifts."""
     return np.nan_to_num(f1(counts)).mean(-1)
@@ -59,7 +64,15 @@ def mae(counts: np.ndarray) -> np.ndarray:
 
 def qwk(counts: np.ndarray) -> np.ndarray:
     """Cohen's κ with quadratic weights."""
-    costs = _distances(counts) ** 2
+    return _weighted_kappa(counts, _distances(counts) ** 2)
+
+
+def kappa(counts: np.ndarray) -> np.ndarray:
+    """Cohen's κ, for which every disagreement counts alike."""
+    return _weighted_kappa(counts, _distances(counts) > 0)
+
+
+def _weighted_kappa(counts: np.ndarray, costs: np.ndarray) -> np.ndarray:
     by_chance = counts.sum(-1, keepdims=True) * counts.sum(-2, keepdims=True)
     observed = (costs * counts).sum(_MATRIX) * counts.sum(_MATRIX)
     return 1 - _ratio(observed, (costs * by_chance).sum(_MATRIX))
@@ -71,6 +84,7 @@ METRICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "MAE": mae,
     "QWK": qwk,
 }
+BY_NAME = METRICS | {"Balanced accuracy": balanced_accuracy}
 
 
 def scores(counts: np.ndarray) -> dict[str, float]:

@@ -11,6 +11,7 @@ from cvmlib.training.settings import Settings
 _VIEWS = torch.tensor([[1, 0, 0, 0], [0.92, 4, 0, 0.04], [1.08, -4, 0, -0.04], [1, 0, -0.1, 0]])
 # How far each of them moves in training, at a jitter of 1.
 _JITTER = torch.tensor([0.12, 11, 0.16, 0.1])
+_TURN = torch.tensor([0.0, 10, 0, 0])
 # A body that is a fifth taller for its width is about one stage later.
 _STAGES_A_STRETCH = 5
 
@@ -24,6 +25,8 @@ def training_batch(
         chance, amount = torch.rand(2, count, 1, 1, 1, generator=random).to(images.device)
         images = (images * torch.where(chance < 0.5, 0.8 + 0.4 * amount, 1.0)).clamp(0, 1)
         return _fixed_view(images, settings, 0), targets
+    if settings.augmentation == "flip":
+        return _turned_and_flipped(images, settings, random), targets
     maps = _maps(
         _VIEWS[0] + settings.jitter * _JITTER * augment.uniform(random, count, 4), settings
     )
@@ -36,6 +39,19 @@ def training_batch(
         moved = targets + _STAGES_A_STRETCH * change.to(targets.device)
         targets = torch.where(targets >= 3, moved.clamp(2.8, 5.4), targets)
     return _normalised(augment.warp(images, maps, settings.size), settings), targets
+
+
+def _turned_and_flipped(images: Tensor, settings: Settings, random: torch.Generator) -> Tensor:
+    """Paper 2's augmentation: ±10°, a horizontal flip, and a gain of 0.8 to 1.2."""
+    turn, side, light = augment.uniform(random, 3, len(images))
+    maps = _maps(_VIEWS[0] + torch.outer(turn, _TURN), settings)
+    maps[side < 0, :, 0] *= -1
+    images = augment.warp(images, maps, settings.size)
+    gain = (1 + 0.2 * light).view(-1, 1, 1, 1).to(images.device)
+    if settings.standardise:
+        # The paper normalises first. In the other order, standardising would undo the gain.
+        return gain * _normalised(images, settings)
+    return _normalised((gain * images).clamp(0, 1), settings)
 
 
 def network_input(pixels: Tensor, settings: Settings, view: int = 0) -> Tensor:
@@ -57,4 +73,6 @@ def _maps(poses: Tensor, settings: Settings) -> Tensor:
 
 
 def _normalised(images: Tensor, settings: Settings) -> Tensor:
+    if settings.frozen:
+        return images
     return augment.standardise(images) if settings.standardise else (images - 0.5) / 0.25

@@ -1,7 +1,6 @@
 """A dataset's images at the network's size, split for training."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,11 +9,11 @@ from torch import Tensor
 
 from cvmlib.data.cache import Arrays, map_decoded, remembered
 from cvmlib.data.dataset import Dataset
-from cvmlib.data.folds import assign_folds
 from cvmlib.data.images import resize
 from cvmlib.locator.boxes import Box, cut
 from cvmlib.locator.cached import check_refusals, map_located
 from cvmlib.locator.locate import Location
+from cvmlib.training.partitions import partition
 from cvmlib.training.settings import TRAINING_VERSION, Settings
 
 # A crop is stored with this much around it, so that a moved view still shows the neck.
@@ -30,34 +29,24 @@ class Part:
     """(images, 1, height, width)"""
     targets: Tensor
     """Class numbers from 0."""
-
-    def where(self, chosen: pd.Series) -> Self:
-        rows = np.flatnonzero(chosen).tolist()
-        return type(self)([self.ids[row] for row in rows], self.pixels[rows], self.targets[rows])
+    in_training: list[bool]
+    """Whether the network trains on this radiograph, or on a copy of it."""
 
 
 def load_partitions(
     dataset: Dataset, settings: Settings, device: torch.device
 ) -> list[dict[str, Part]]:
-    """For each network to train, its `train` and `valid` images, and `test` if that is scored.
+    """For each network to train, its `train` and `valid` images, and `test` if that is scored."""
+    pixels = torch.from_numpy(_stored_pixels(dataset.images, settings))[:, None].to(device)
 
-    That is one network on the dataset's own splits, or one a fold over train plus valid.
-    """
-    images = dataset.images
-    everything = Part(
-        list(images["id"]),
-        torch.from_numpy(_stored_pixels(images, settings))[:, None].to(device),
-        torch.from_numpy(settings.grouping.classes_of(images["stage"]) - 1).to(device),
-    )
-    is_test = images["split"] == "test"
-    test = {"test": everything.where(is_test)} if settings.score_test else {}
-    held_out = [images["split"] == "valid"]
-    if settings.folds:
-        folds = assign_folds(images, settings.folds)
-        held_out = [folds == fold for fold in range(1, settings.folds + 1)]
+    def load(rows: pd.DataFrame, train: pd.DataFrame) -> Part:
+        targets = torch.tensor(rows["class"].to_numpy() - 1, device=device)
+        seen = rows["radiograph"].isin(train["radiograph"])
+        return Part(list(rows["id"]), pixels[list(rows.index)], targets, list(seen))
+
     return [
-        {"train": everything.where(~valid & ~is_test), "valid": everything.where(valid), **test}
-        for valid in held_out
+        {split: load(rows, parts["train"]) for split, rows in parts.items()}
+        for parts in partition(dataset.images, settings)
     ]
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from cvmlib.errors import DivergedError
 from cvmlib.model.losses import LOSSES
 from cvmlib.model.networks import SharedThresholds
 from cvmlib.model.optimiser import Optimiser
@@ -18,6 +19,7 @@ from cvmlib.training.inputs import Part
 from cvmlib.training.pretraining import pretrained_features
 from cvmlib.training.scoring import logits_of
 from cvmlib.training.settings import Settings
+from cvmlib.training.stopping import EarlyStopping
 
 
 def class_weights(targets: Tensor, classes: int) -> Tensor:
@@ -73,12 +75,13 @@ def fit(
     settings: Settings,
     fold: int = 0,
 ) -> pd.DataFrame:
-    """Train in place, and return a row an epoch. Validation is recorded and decides nothing."""
+    """Train in place, and return a row an epoch. Validation decides nothing without `patience`."""
     train, valid = parts["train"], parts["valid"]
     criterion = _criterion(settings, train)
     optimiser = build_optimiser(network, settings, len(train.ids))
     random = torch.Generator().manual_seed(settings.seed + (fold << 24))
     history, start = [], time.perf_counter()
+    stopping = EarlyStopping(network, settings.patience, settings.min_delta)
     for epoch in range(1, settings.epochs + 1):
         network.train()
         order = epoch_order(train.targets, settings, random).to(train.targets.device)
@@ -96,14 +99,19 @@ def fit(
         ):
             loss = LOSSES[settings.loss]
             if not logits.isfinite().all():
-                raise FloatingPointError(f"Training diverged in epoch {epoch}; nothing is stored.")
+                raise DivergedError(epoch)
             row[f"{split}_loss"] = criterion(logits, targets).item()
             correct = loss.decide(loss.probabilities(logits)) == targets
             row[f"{split}_accuracy"] = correct.float().mean().item()
         row["seconds"] = time.perf_counter() - start
         history.append(row)
         print(_progress_line(row, settings.epochs), flush=True)
-    return pd.DataFrame(history)
+        if settings.patience and stopping.is_due(epoch, row["valid_loss"]):
+            break
+    table = pd.DataFrame(history)
+    if settings.patience:
+        table["kept"] = (table["epoch"] == stopping.restore()).astype(int)
+    return table
 
 
 def _criterion(settings: Settings, train: Part) -> Callable[[Tensor, Tensor], Tensor]:

@@ -7,10 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from cvmlib.checking import describe_problems
 from cvmlib.errors import InputError, unknown
 from cvmlib.files import project_root, runs_folder
 from cvmlib.locator.training import LocatorSettings
-from cvmlib.training.settings import Settings, describe_problems
+from cvmlib.training.settings import Settings
 
 # Paper 1's rate needs its 30 epochs. These learn from the phantoms within five minutes.
 _ON_PHANTOMS = {"epochs": 8, "learning_rate": 1e-3}
@@ -29,7 +30,8 @@ def refuse_unknown(namespace: Mapping[str, Any], known: Iterable[str]) -> None:
 
 def training_settings(namespace: Mapping[str, Any]) -> Settings:
     """The checked settings, from the variables of `train.ipynb`."""
-    refuse_unknown(namespace, [*Settings.model_fields, "data", "runs", "device", "threads"])
+    places = ["data", "external", "runs", "device", "threads"]
+    refuse_unknown(namespace, [*Settings.model_fields, *places])
     values = {name: namespace[name] for name in Settings.model_fields}
     for name, on_phantoms in _ON_PHANTOMS.items():
         if values[name] is None:

@@ -6,8 +6,8 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from cvmlib.data.aariz import SPLITS
 from cvmlib.data.dataset import Dataset
+from cvmlib.data.splits import SPLITS, TESTS
 from cvmlib.model.losses import LOSSES
 from cvmlib.model.weights import round_as_stored, serialise
 from cvmlib.stats.calibration import calibrate
@@ -53,9 +53,11 @@ def predict(
         _table([network], parts["valid"], f"fold{fold}" if settings.folds else "valid", settings)
         for fold, (network, parts) in enumerate(zip(networks, partitions, strict=True), start=1)
     ]
-    if settings.score_test:
-        tables.append(_table(networks, partitions[0]["test"], "test", settings))
-    in_order = dataset.images.sort_values("split", key=lambda s: s.map(SPLITS.index), kind="stable")
+    tables += [
+        _table(networks, p, name, settings) for name, p in partitions[0].items() if name in TESTS
+    ]
+    rank = dataset.images["split"].map([*SPLITS, *TESTS].index)
+    in_order = dataset.images.loc[rank.sort_values(kind="stable").index]
     predictions = in_order[["id"]].merge(pd.concat(tables), on="id")
     if not settings.calibrate:
         return predictions, None
@@ -72,4 +74,7 @@ def _table(networks: list[nn.Module], part: Part, split: str, settings: Settings
         "true": part.targets.cpu().numpy() + 1,
         "predicted": LOSSES[settings.loss].decide(probabilities).numpy() + 1,
     }
-    return pd.DataFrame(columns | {f"p{k}": p.numpy() for k, p in enumerate(probabilities.T, 1)})
+    columns |= {f"p{k}": p.numpy() for k, p in enumerate(probabilities.T, 1)}
+    if settings.validation_share:
+        columns["in_training"] = list(map(int, part.in_training))
+    return pd.DataFrame(columns)

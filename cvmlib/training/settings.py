@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     Field,
     ValidationError,
     ValidationInfo,
@@ -13,25 +12,17 @@ from pydantic import (
     model_validator,
 )
 
+from cvmlib.checking import Real, Whole, describe_problems
 from cvmlib.data.tasks import Task
 from cvmlib.errors import InputError, unknown
 from cvmlib.locator.registry import register
+from cvmlib.model.layouts import FILTERS
 from cvmlib.model.losses import LOSSES
 
 # Raise this only when the same settings and data would give other predictions.
 # It is part of every run's identity, so every stored run would be trained again.
 TRAINING_VERSION = 1
 SPINES_A_STEP = 16
-
-
-def _not_a_switch(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError(f"{value} is not a number")
-    return value
-
-
-Whole = Annotated[int, BeforeValidator(_not_a_switch)]
-Real = Annotated[float, BeforeValidator(_not_a_switch), Field(allow_inf_nan=False)]
 
 
 class Settings(BaseModel, frozen=True, extra="forbid"):
@@ -61,7 +52,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     stages: Whole = Field(default=0, ge=0, le=4)
     pretraining_steps: Whole = Field(default=0, ge=0)
     sigma: Real = Field(default=0.6, gt=0)
-    augmentation: Literal["brightness", "pose"] = "brightness"
+    augmentation: Literal["brightness", "pose", "flip"] = "brightness"
     jitter: Real = Field(default=1.0, ge=0, le=3)
     stretch: Real = Field(default=0.0, ge=0, le=0.5)
     schedule: Literal["constant", "one_cycle"] = "constant"
@@ -70,6 +61,26 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     folds: Whole = Field(default=0, ge=0)
     calibrate: bool = False
     score_test: bool = True
+    frozen: bool = False
+    filters: tuple[Annotated[Whole, Field(ge=1, le=1024)], ...] = ()
+    kernel_size: Literal[3, 5] = 3
+    dense_units: Whole = Field(default=112, ge=1, le=8192)
+    dropout: Real = Field(default=0.2, ge=0, lt=1)
+    validation_share: Real = Field(default=0.0, ge=0, le=0.5)
+    oversample: Literal["none", "after_split", "before_split"] = "none"
+    patience: Whole = Field(default=0, ge=0)
+    min_delta: Real = Field(default=0.001, ge=0)
+
+    @field_validator("filters", mode="before")
+    @classmethod
+    def _from_text(cls, filters: object) -> object:
+        """On papermill's command line a list is text, such as 96,112."""
+        return filters.strip("[]").split(",") if isinstance(filters, str) else filters
+
+    @field_validator("oversample", mode="before")
+    @classmethod
+    def _safe_order(cls, order: object) -> object:
+        return {"true": "after_split", "false": "none"}.get(str(order).lower(), order)
 
     @field_validator("task", mode="before")
     @classmethod
@@ -103,6 +114,21 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
             raise ValueError(
                 "calibrate needs out-of-fold predictions: set folds, for instance to 5"
             )
+        if self.folds and (self.validation_share or self.patience):
+            raise ValueError("folds cannot go with validation_share or patience")
+        if self.leaks and not self.validation_share:
+            raise ValueError("oversample 'before_split' needs a validation_share, such as 0.2")
+        return self
+
+    @model_validator(mode="after")
+    def _network_exists(self) -> Self:
+        own = FILTERS.get(self.backbone)
+        if self.filters and own and len(self.filters) != len(own):
+            raise ValueError(f"filters: {self.backbone} needs {len(own)} numbers, such as {own}")
+        if self.frozen and own:
+            raise ValueError("frozen needs a timm backbone")
+        if self.stages and self.has_dense_head:
+            raise ValueError("stages needs a timm backbone that is not frozen")
         return self
 
     @classmethod
@@ -130,6 +156,13 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
             "box_scale": self.input == "crop",
             "image_width": self.image_width != self.image_size,
             "jitter": self.augmentation == "pose",
+            "standardise": not self.frozen,
+            "pretrained": self.backbone not in FILTERS,
+            "filters": self.backbone in FILTERS and self.filters != FILTERS[self.backbone],
+            "kernel_size": self.backbone in FILTERS,
+            "dense_units": self.has_dense_head,
+            "dropout": self.has_dense_head,
+            "min_delta": self.patience > 0,
         }
         return [name for name, matters in has_effect.items() if not matters]
 
@@ -146,17 +179,19 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     def effective_sampler(self) -> str:
         return LOSSES[self.loss].sampler if self.sampler == "auto" else self.sampler
 
+    @property
+    def effective_filters(self) -> tuple[int, ...]:
+        return self.filters or FILTERS[self.backbone]
+
+    @property
+    def has_dense_head(self) -> bool:
+        return self.frozen or self.backbone in FILTERS
+
+    @property
+    def leaks(self) -> bool:
+        """Whether copies of training images are put in the validation set, on purpose."""
+        return self.oversample == "before_split"
+
     def changes(self, *ignored: str) -> dict[str, Any]:
         """The settings that differ from paper 1's, other than the `ignored`."""
         return self.model_dump(exclude_defaults=True, exclude=set(ignored))
-
-
-def describe_problems(error: ValidationError) -> str:
-    """A line for each invalid value, without pydantic's codes and links."""
-    lines = []
-    for problem in error.errors():
-        place = ".".join(map(str, problem["loc"]))
-        message = problem["msg"].removeprefix("Value error, ")
-        given = "" if problem["type"] in {"value_error", "missing"} else f" = {problem['input']!r}"
-        lines.append(f"{place}{given}: {message}" if place else message)
-    return "\n".join(lines)

@@ -1,0 +1,142 @@
+"""A dataset's list of images and labels, from a sheet, from folders, or in Aariz's layout."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cvmlib.data import aariz, cells, sheets
+from cvmlib.data.finding import Finder, image_id
+from cvmlib.data.images import is_stray, may_be_image, walk_files
+from cvmlib.errors import InputError
+
+COLUMNS = ["id", "split", "stage", "path", "device", "patient", "age", "sex"]
+COLUMNS += ["first_rater", "second_rater", "place"]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    source: Path
+    table: pd.DataFrame
+    """`COLUMNS`, missing where unknown. `place` says where the label stands, for messages."""
+    problems: list[str]
+    note: str = ""
+    """How the labels were understood, for their owner to check."""
+
+    @property
+    def root(self) -> Path:
+        return self.source if self.source.is_dir() else self.source.parent
+
+
+def read_manifest(source: Path) -> Manifest:
+    if source.is_file():
+        return _from_sheet(source, sheets.read_sheet(source))
+    if not source.is_dir():
+        raise InputError(
+            f"{source}: no such folder or file. `data` is 'phantom', 'aariz', a sheet or a folder."
+        )
+    if root := aariz.find_root(source):
+        table, problems = aariz.read_labels(root)
+        return Manifest(root, table.reindex(columns=COLUMNS), problems)
+    found, refusals = _sheets_in(source)
+    if len(found) > 1:
+        names = " and ".join(path.name for path in found)
+        raise InputError(f"{source}: {names} each hold labels. Give one of them as `data`.")
+    if found:
+        return _from_sheet(*found.popitem())
+    return _from_folders(source, refusals)
+
+
+def _sheets_in(folder: Path) -> tuple[dict[Path, sheets.Sheet], list[str]]:
+    found, refusals = {}, []
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() in sheets.SUFFIXES and path.is_file() and not is_stray(path):
+            try:
+                # A table from `cvm predict` holds a model's guesses, not labels.
+                if "p_cs1" not in (sheet := sheets.read_sheet(path)).header:
+                    found[path] = sheet
+            except sheets.NoTableError as error:
+                refusals.append(str(error))
+    return found, refusals
+
+
+def _from_sheet(path: Path, sheet: sheets.Sheet) -> Manifest:
+    readers: dict[str, tuple[str, Callable[[str], Any]]] = {
+        "file": ("path", Finder(path.parent).find),
+        "months": ("age", partial(cells.age, per_year=12)),
+        **{role: (role, cells.reading) for role in ("first_rater", "second_rater")},
+    }
+    roles = {role: readers.get(role) or (role, getattr(cells, role)) for role in sheet.columns}
+    rows, problems = [], []
+    first_row_of: dict[str, int] = {}
+    for number, typed in sheet.rows.items():
+        texts = {role: "".join(typed[k : k + 1]) for role, k in sheet.columns.items()}
+        if not (texts["file"] or texts["stage"]):
+            continue
+        row: dict[str, Any] = {"place": f"row {number}"}
+        causes = []
+        for role, (column, read) in roles.items():
+            try:
+                row[column] = read(texts[role])
+            except ValueError as error:
+                is_plain = role in {"file", "stage"}
+                causes.append(
+                    f"{'' if is_plain else f'{sheet.header[sheet.columns[role]]}: '}{error}"
+                )
+        if any(typed[len(sheet.header) :]):
+            causes.append("has more cells than the header; quote any that holds the separator")
+        if "path" in row:
+            row["id"] = image_id(row["path"], path.parent)
+            if (first := first_row_of.setdefault(row["id"], number)) != number:
+                causes.append(f"names the same file as row {first}")
+        name = f" ({texts['file']})" if "path" in row else ""
+        problems += [f"row {number}{name}: {cause}" for cause in causes]
+        rows.append(row)
+    if not rows:
+        problems.append("there is no row below the headers")
+    table = _table(rows)
+    note = f"{path.name}: {sheet.describe()}"
+    if "patient" in roles and (unnamed := table["patient"].isna().sum()):
+        note += f" Rows without a patient, each taken as a patient of its own: {unnamed}."
+    return Manifest(path, table, problems, note)
+
+
+def _from_folders(root: Path, refusals: list[str]) -> Manifest:
+    """A folder for each stage, either here or within a folder for each split."""
+    rows, problems = [], []
+    for path in filter(may_be_image, walk_files(root)):
+        name, folders = image_id(path, root), list(path.relative_to(root).parts[:-1])
+        row: dict[str, Any] = {"id": name, "path": path}
+        with suppress(ValueError, IndexError):
+            row["split"] = cells.split(folders[0])
+            del folders[0]
+        try:
+            rows.append(row | {"stage": cells.stage(folders[0])})
+        except (ValueError, IndexError):
+            # A README or LICENSE beside the folders is no radiograph.
+            if path.suffix or folders:
+                problems.append(f"{name}: not in a folder that is named after a stage from 1 to 6")
+        if len(rows) + len(problems) > sheets.MAX_ROWS:
+            raise InputError(f"{root}: more than the limit of {sheets.MAX_ROWS:,} images.")
+    if not rows:
+        advice = (
+            f"{root}: no labels were found. It needs a sheet with the columns `file` and `stage`, "
+            "or the folders CS1 to CS6, or Aariz's train, valid and test."
+        )
+        raise InputError("\n".join([advice, *refusals]))
+    if any("split" in row for row in rows):
+        problems += [f"{row['id']}: not in a split's folder" for row in rows if "split" not in row]
+    note = "Stages come from the folders' names. Each image is taken as a patient of its own."
+    return Manifest(root, _table(rows), problems, note)
+
+
+def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=COLUMNS).sort_values("id", kind="stable", ignore_index=True)
+    # One device, whichever way its capitals were typed.
+    devices = table["device"].dropna().astype(str)
+    table["device"] = devices.groupby(devices.map(cells.plain)).transform("min")
+    return table

@@ -1,0 +1,89 @@
+"""The images and their labels: origin, stages, ages, and agreement between readings."""
+
+import numpy as np
+
+from cvmlib.data.summary import DatasetSummary
+from cvmlib.report import paper2, text
+from cvmlib.report.design import source
+from cvmlib.report.text import Markdown, count, number, percent
+from cvmlib.stats import bootstrap, metrics
+from cvmlib.stats.analysis import Analysis
+
+_ORIGINS = {
+    "aariz": "The radiographs are lateral cephalograms from the public Aariz dataset "
+    "[@khalid2025], staged by orthodontists at Islamic International Dental College. Its licence "
+    "is CC BY 4.0.",
+    "phantom": "The images are synthetic phantoms: drawn heads whose vertebrae are shaped by "
+    "stage. They test the pipeline, and stand in for nothing.",
+    "own": "The images and their stages are the user's own.",
+}
+
+
+def _splits(dataset: DatasetSummary) -> str:
+    made = {
+        0: "The splits came with the labels.",
+        1: "The test split came with the labels, and validation images were drawn from the rest.",
+        3: "They were split 70/15/15 within each stage, alike for every arm and seed.",
+    }[len(dataset.made_splits)]
+    if dataset.patients:
+        return f"{made} They name {count(dataset.patients, 'patient')}, each on one side only."
+    return f"{made} The labels name no patient, so two exposures of one may lie on different sides."
+
+
+def data(analysis: Analysis) -> Markdown:
+    dataset = analysis.dataset
+    columns = [f"CS{stage}" for stage in range(1, 7)] + ["All"]
+    own = np.sum([row for s, row in dataset.stage_counts.items() if s != "external"], axis=0)
+    rows = {split: [*row, sum(row)] for split, row in dataset.stage_counts.items()}
+    cells: dict[str, list] = {**rows, "Share": [*map(percent, own / own.sum()), "100%"]}
+    if dataset.ages:
+        ages = [dataset.ages.get(stage) for stage in range(1, 7)]
+        cells["Age"] = [*(text.plus_minus(*age, digits=1) if age else "" for age in ages), ""]
+    caption = (
+        "Images by split and stage, and each stage's share"
+        + ", without the external images" * bool(dataset.external)
+        + ". Age is in years, as mean ± SD, where five or more are known" * bool(dataset.ages)
+    )
+    return text.blocks(
+        text.sentences(
+            _ORIGINS[dataset.name],
+            f"Of {dataset.listed:,} listed images, {dataset.found:,} were available."
+            * (dataset.found < dataset.listed),
+            _splits(dataset),
+            f"The audit found {count(dataset.duplicated, 'radiograph')} present more than once,",
+            f"{dataset.conflicting} of them with different stages on their copies.",
+            f"It dropped {count(dataset.dropped, 'image')} that had a copy in a later split, which",
+            "leaves those in @tbl-data.",
+        ),
+        text.table(
+            [
+                {"Split": name, **dict(zip(columns, row, strict=True))}
+                for name, row in cells.items()
+            ],
+            f"{caption}. {source(analysis)}",
+            "data",
+        ),
+    )
+
+
+def agreement(analysis: Analysis) -> Markdown:
+    """Cohen's κ in paper 2's words, and QWK."""
+    leads = {
+        "raters": "Two raters staged {} of the images.",
+        "copies": "The radiographs that appear twice were labelled twice, which gives {} pairs of "
+        "readings. They need not be by two raters, and they are no random sample.",
+    }
+    paragraphs = []
+    for kind, table in analysis.dataset.agreement.items():
+        counts = np.array(table)
+        pairs = bootstrap.resample_pairs(counts)
+        kappa, qwk = pairs.estimate(metrics.kappa), pairs.estimate(metrics.qwk)
+        band = f", which paper 2's bands call {paper2.kappa_band(kappa.value)} agreement"
+        band *= not np.isnan(kappa.value)
+        paragraphs.append(
+            f"{leads[kind].format(counts.sum())} The two readings agreed on {counts.trace()}. "
+            f"Cohen's κ was {text.estimate(kappa)}{band}, and "
+            f"QWK was {text.estimate(qwk)}."
+        )
+    context = f"Paper 2 reports a κ of {number(paper2.KAPPA, 2)} between its own two raters."
+    return text.sentences(*paragraphs, context) if paragraphs else Markdown()

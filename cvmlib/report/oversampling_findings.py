@@ -1,0 +1,171 @@
+"""The conclusions of paper 2's section. Each sentence is chosen by the numbers."""
+
+from cvmlib.data.tasks import SIX_STAGES
+from cvmlib.report import paper2, text
+from cvmlib.report.design import source, title, with_runs
+from cvmlib.report.oversampling_tables import BALANCED
+from cvmlib.report.text import Markdown, count, listing, number, percent
+from cvmlib.stats import leakage
+from cvmlib.stats.analysis import Analysis
+
+
+def protocol(unseen: Analysis) -> Markdown:
+    first = unseen.study.settings_of(next(iter(unseen.results.runs)))
+    views = {"crop": "the located C2–C4 box", "cropped": "a ready-made crop"}
+    shares = sorted({run.record.settings.validation_share for run in unseen.results.all_runs})
+    return text.sentences(
+        f"The input is {views.get(first.input, 'the whole image')}, at "
+        f"{first.size[0]}×{first.size[1]} pixels.",
+        "Each is scaled by its own mean and SD, except that a frozen model keeps its own "
+        "normalisation." * first.standardise,
+        "Training images are turned by up to 10°, flipped, and scaled in brightness by 0.8 to 1.2."
+        * (first.augmentation == "flip"),
+        f"Adam runs at {first.learning_rate:g} in batches of {first.batch_size}, for at most "
+        f"{count(first.epochs, 'epoch')}.",
+        f"It stops after {first.patience} in a row that do not lower the validation loss by "
+        f"{first.min_delta:g}, and returns to the best." * bool(first.patience),
+        f"Each seed splits train plus valid anew, by stage, with "
+        f"{' or '.join(map(percent, shares))} for validation. The test split is the unseen set.",
+    )
+
+
+def papers_counts(_: Analysis) -> Markdown:
+    largest, accuracy = max(paper2.STAGE_COUNTS), paper2.ACCURACY
+    return Markdown(
+        f"Paper 2 [@paper2] reports that random oversampling raised validation accuracy from "
+        f"{percent(accuracy['not oversampled'])} to {percent(accuracy['80/20'])}, and to "
+        f"{percent(accuracy['70/30'])} with a 70/30 split. On unseen images it reports "
+        f"{percent(accuracy['unseen'])}. It topped up each stage of its "
+        f"{sum(paper2.STAGE_COUNTS)} images to {largest} with copies, which makes {6 * largest:,}, "
+        f"and it gives {6 * largest - paper2.VALIDATION_IMAGES:,} for training and "
+        f"{paper2.VALIDATION_IMAGES} for validation. So the copies were made before the split, and "
+        "one radiograph could sit on both sides."
+    )
+
+
+def _with(unseen: Analysis, *orders: str) -> list[leakage.Family]:
+    return [family for family in leakage.families(unseen.results) if set(orders) <= set(family)]
+
+
+def _direction(unseen: Analysis, family: leakage.Family) -> int | None:
+    """Of the leak's effect on balanced accuracy, or None from single runs."""
+    if not unseen.has_repeats(family["before_split"], family["after_split"]):
+        return None
+    return leakage.inflation(unseen, family, BALANCED).direction()
+
+
+def _leak(unseen: Analysis, family: leakage.Family) -> str:
+    leaky, sound = family["before_split"], family["after_split"]
+    leaky_valid, leaky_unseen, sound_valid, sound_unseen = (
+        percent(analysis.estimate(arm, "Accuracy").value)
+        for arm in (leaky, sound)
+        for analysis in (unseen.on("valid"), unseen)
+    )
+    reading = {
+        1: "so **the leak inflated the score**",
+        -1: "so **the leak lowered the score**",
+        0: "which is **inconclusive**",
+        None: "which, from single runs, is **inconclusive**",
+    }[_direction(unseen, family)]
+    widening = text.estimate(leakage.inflation(unseen, family, BALANCED), signed=True)
+    return (
+        f"{with_runs(unseen, leaky)} was right for {leaky_valid} of its validation images and for "
+        f"{leaky_unseen} of the unseen ones. For {with_runs(unseen, sound)} those figures were "
+        f"{sound_valid} and {sound_unseen}. In balanced accuracy, oversampling first changed the "
+        f"gap between validation and unseen by {widening}, {reading}."
+    )
+
+
+def leaks(unseen: Analysis) -> Markdown:
+    said = [_leak(unseen, family) for family in _with(unseen, "before_split", "after_split")]
+    return text.blocks(*said) or Markdown("No network has finished runs in both orders.")
+
+
+def _benefit(unseen: Analysis, family: leakage.Family) -> str:
+    pair = family["after_split"], family["none"]
+    gaps = [
+        f"{name} by {text.estimate(unseen.difference(*pair, metric), signed=True)}"
+        for name, metric in (
+            ("accuracy", "Accuracy"),
+            ("balanced accuracy", BALANCED),
+            ("macro-F1", "Macro-F1"),
+        )
+    ]
+    reading = {
+        "higher": "oversampling **helped**",
+        "lower": "oversampling **hurt**",
+        "equivalent": "the two were **equivalent**",
+        "inconclusive": "the effect is **inconclusive**",
+    }[unseen.verdict(*pair)]
+    return (
+        f"On the unseen images, {with_runs(unseen, pair[0])} differed from "
+        f"{with_runs(unseen, pair[1])} in {listing(gaps)}. By macro-F1, {reading}."
+    )
+
+
+def benefits(unseen: Analysis) -> Markdown:
+    said = [_benefit(unseen, family) for family in _with(unseen, "after_split", "none")]
+    return text.blocks(*said) or Markdown("No network has runs with and without oversampling.")
+
+
+def copies(unseen: Analysis) -> Markdown:
+    share, honest = paper2.copied_shares()[1], paper2.ACCURACY["not oversampled"]
+    ours = []
+    for arm in [a for a in unseen.results.runs if unseen.study.settings_of(a).leaks][:1]:
+        table = leakage.copies_and_recall(unseen.results, arm)
+        copied, right = table.loc["all"]
+        ours.append(
+            f"In *{title(unseen, arm)}*, {percent(copied)} of the validation images had a copy in "
+            f"training (@fig-copies), and {percent(right)} were staged correctly."
+        )
+    return text.sentences(
+        *ours,
+        f"Simulated from paper 2's own counts, {percent(share)} of its validation images had a "
+        "copy in training (@tbl-copies). A model that only remembered those, and kept the paper's "
+        f"earlier {percent(honest)} on the rest, would score "
+        f"{percent(share + (1 - share) * honest)}.",
+    )
+
+
+def learning(unseen: Analysis) -> Markdown:
+    """Which arms beat guessing, and what the final network made of its own training images."""
+    arms = list(unseen.results.runs)
+    learnt = [f"*{title(unseen, arm)}*" for arm in arms if unseen.has_learnt(arm)]
+    final = [arm for arm in arms if unseen.study.settings_of(arm).backbone == "two_layer"]
+    fits = [leakage.kept_epochs(unseen.results, arm)["train_accuracy"].mean() for arm in final]
+    failed = final and not any(map(unseen.has_learnt, final))
+    return text.blocks(
+        f"Guessing gives a macro-F1 of {number(unseen.chance(SIX_STAGES))} on the unseen images. "
+        f"The 95% interval lay wholly above that for {len(learnt)} of {count(len(arms), 'arm')}"
+        + (f": {'; '.join(learnt)}" if learnt else "")
+        + " (@tbl-models).",
+        "**The paper's final network did not learn to stage.** No arm of it beat guessing, and it "
+        f"fitted at most {percent(max(fits))} of its own training images. Each of its features "
+        "sees a patch of a few pixels and is then averaged over the image, so it can measure "
+        "texture but hardly the shape of a vertebra. The tests hold its outputs and gradients to a "
+        "plain implementation, and show that it learns textures."
+        if failed
+        else "",
+    )
+
+
+def abstract(unseen: Analysis) -> Markdown:
+    families = _with(unseen, "before_split", "after_split")
+    said = f"**Oversampling.** {_leak(unseen, families[0])} {source(unseen)}" if families else ""
+    return Markdown(said)
+
+
+def claims(unseen: Analysis) -> Markdown:
+    directions = {_direction(unseen, f) for f in _with(unseen, "before_split", "after_split")}
+    gains = {
+        unseen.verdict(family["after_split"], family["none"])
+        for family in _with(unseen, "after_split", "none")
+        if unseen.has_repeats(family["after_split"], family["none"])
+    }
+    helps = "supported" if gains == {"higher"} else "inconclusive"
+    helps = "not supported" if gains and gains <= {"lower", "equivalent"} else helps
+    measures = "not supported" if 1 in directions else "inconclusive"
+    return Markdown(
+        f"On {unseen.dataset.title}, with the runs so far, the first claim is **{measures}** and "
+        f"the second is **{helps}**."
+    )
