@@ -1,10 +1,11 @@
 """What every checked set of values shares: plain numbers, known keys and readable refusals."""
 
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
-from cvmlib.errors import unknown
+from cvmlib.errors import InputError, unknown
 
 
 def _not_a_switch(value: object) -> object:
@@ -36,3 +37,14 @@ def describe_problems(error: ValidationError) -> str:
         given = "" if problem["type"] in {"value_error", "missing"} else f" = {problem['input']!r}"
         lines.append(f"{place}{given}: {message}" if place else message)
     return "\n".join(lines)
+
+
+def refuse_unknown(namespace: Mapping[str, Any], known: Iterable[str]) -> None:
+    """Stop on a misspelt `-p`, for which papermill would only warn and run the default."""
+    known = list(known)
+    # IPython keeps the cells run so far in `In`, and papermill's starts with this comment.
+    injected = [cell for cell in namespace.get("In", []) if cell.startswith("# Parameters\n")]
+    for line in "\n".join(injected).splitlines():
+        name = line.partition(" = ")[0]
+        if " = " in line and not line.startswith(" ") and name not in known:
+            raise InputError(unknown("parameter", name, known))

@@ -1,6 +1,5 @@
 """The `cvm` command. Imports wait until a command runs, so that help is instant."""
 
-import gc
 import signal
 import sys
 from pathlib import Path
@@ -11,6 +10,7 @@ from typer import Argument, Option
 
 from cvmlib.errors import InputError
 from cvmlib.files import require_project, runs_folder
+from cvmlib.startup import quick_imports
 
 app = typer.Typer(
     help="A reproducible study of cervical vertebral maturation staging.",
@@ -104,12 +104,9 @@ def predict(
     ] = None,
 ) -> None:
     """Stage radiographs. Exits with 1 if any gets no stage. For research only."""
-    # Collecting garbage among torch's long-lived objects would add a second to every start.
-    gc.disable()
-    from cvmlib.stager.files import write_stages
+    with quick_imports():
+        from cvmlib.stager.files import write_stages
 
-    gc.freeze()
-    gc.enable()
     statuses = write_stages(paths, out, model, report)
     print(f"Staged {statuses['ok']} of {statuses.total()}: {out}")
     for status, images in statuses.most_common():

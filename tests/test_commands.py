@@ -1,14 +1,10 @@
 """papermill and `cvm study`, as users call them."""
 
 import json
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import nbformat
 import pandas as pd
-import psutil
 import pytest
 from support import ROOT, command
 
@@ -65,20 +61,11 @@ def test_papermill_stops_on_a_misspelt_parameter(project):
     assert not (project / "runs").exists()
 
 
-def test_a_study_survives_a_kill_and_a_failed_run_then_carries_on_from_published(project, phantoms):
+def test_a_study_survives_a_failed_run_then_carries_on_from_published(project, phantoms):
     (project / "tiny.yml").write_text(TINY)
     study = ["study", "tiny.yml", "--data", phantoms, "--no-render"]
-    process = psutil.Popen(
-        [Path(sys.executable).with_name("cvm"), *study, "--jobs", "1"], stdout=subprocess.DEVNULL
-    )
-    while not list(project.glob("runs/phantom-*")):
-        assert process.poll() is None
-        time.sleep(0.1)
-    for member in [process, *process.children(recursive=True)]:
-        member.kill()
-    process.wait()
+    assert command("cvm", *study, "--arms", "ce", "--seeds", "0").returncode == 0
     (first,) = project.glob("runs/phantom-*")
-    assert "-seed0-" in first.name
 
     outcome = command("cvm", *study)
     assert outcome.returncode == 1

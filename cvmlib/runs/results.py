@@ -1,6 +1,7 @@
 """A study's finished runs on one dataset: what statistics and the report read."""
 
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,10 +11,10 @@ from pydantic import BaseModel
 
 from cvmlib.data.summary import DatasetSummary
 from cvmlib.data.tasks import Task
-from cvmlib.errors import InputError
 from cvmlib.files import atomically
 from cvmlib.runs.store import (
     FORMAT,
+    DamagedRunError,
     Run,
     check_format,
     diverged_in,
@@ -52,7 +53,7 @@ class Plan(BaseModel, frozen=True):
         try:
             plan = cls.model_validate_json(path.read_bytes())
         except (OSError, ValueError) as error:
-            raise InputError(f"{path}: not a study's record ({error})") from error
+            raise DamagedRunError(f"{path}: not a study's record ({error})") from error
         check_format(plan.format, path)
         return plan
 
@@ -111,6 +112,12 @@ def plan_path(runs: Path, name: str, dataset: DatasetSummary) -> Path:
 
 
 def stored_plans(runs: Path) -> list[Plan]:
-    """Every study started in this folder, the latest last."""
-    paths = sorted((runs / "studies").glob("*.json"), key=lambda path: path.stat().st_mtime_ns)
-    return [Plan.load(path) for path in paths]
+    """Every study started in this folder, the latest last.
+
+    A damaged record is passed over. Its runs are still found, and `cvm study` writes it again.
+    """
+    plans = []
+    for path in sorted(runs.glob("studies/*.json"), key=lambda path: path.stat().st_mtime_ns):
+        with suppress(DamagedRunError):
+            plans.append(Plan.load(path))
+    return plans

@@ -100,7 +100,7 @@ def load_run(folder: Path) -> Run:
 
 
 class DamagedRunError(InputError):
-    """A run's folder is absent, incomplete or altered."""
+    """A run's folder or a study's record is absent, incomplete or altered."""
 
 
 def check_format(found: int, path: Path) -> None:

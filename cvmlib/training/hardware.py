@@ -1,23 +1,20 @@
 """Choose the device, and set it up to be fast and repeatable."""
 
-import atexit
 import ctypes
 import os
 import platform
 import re
 import time
 from datetime import UTC, datetime
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
 from cvmlib import __version__
 from cvmlib.errors import InputError, unknown
-from cvmlib.files import cache_folder
+from cvmlib.training.slots import claim_slot
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -37,28 +34,10 @@ def set_up(device: str = "auto", threads: int = 1) -> torch.device:
     _keep_freed_memory()
     device = available[0] if device == "auto" else device
     if device == "cuda" and (gpus := torch.cuda.device_count()) > 1:
-        device = f"cuda:{_claim_slot() % gpus}"
+        device = f"cuda:{claim_slot() % gpus}"
     if device.startswith("cuda:"):
         torch.cuda.set_device(device)
     return torch.device(device)
-
-
-@cache
-def _claim_slot() -> int:
-    """The lowest number that no other run on this machine holds, so that runs spread over GPUs."""
-    folder = cache_folder() / "slots"
-    folder.mkdir(parents=True, exist_ok=True)
-    slot = 0
-    while True:
-        lock = FileLock(folder / f"{platform.node()}-{slot}.lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            slot += 1
-        else:
-            # The lock lasts as long as the process, however that ends.
-            atexit.register(lock.release)
-            return slot
 
 
 def _keep_freed_memory() -> None:

@@ -1,31 +1,20 @@
 """Read a notebook's parameters, which papermill itself does not check."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from cvmlib.checking import describe_problems
-from cvmlib.errors import InputError, unknown
+from cvmlib.checking import describe_problems, refuse_unknown
+from cvmlib.errors import InputError
 from cvmlib.files import project_root, runs_folder
 from cvmlib.locator.training import LocatorSettings
 from cvmlib.training.settings import Settings
 
 # Paper 1's rate needs its 30 epochs. These learn from the phantoms within five minutes.
 _ON_PHANTOMS = {"epochs": 8, "learning_rate": 1e-3}
-
-
-def refuse_unknown(namespace: Mapping[str, Any], known: Iterable[str]) -> None:
-    """Stop on a misspelt `-p`, for which papermill would only warn and run the default."""
-    known = list(known)
-    # IPython keeps the cells run so far in `In`, and papermill's starts with this comment.
-    injected = [cell for cell in namespace.get("In", []) if cell.startswith("# Parameters\n")]
-    for line in "\n".join(injected).splitlines():
-        name = line.partition(" = ")[0]
-        if " = " in line and not line.startswith(" ") and name not in known:
-            raise InputError(unknown("parameter", name, known))
 
 
 def training_settings(namespace: Mapping[str, Any]) -> Settings:

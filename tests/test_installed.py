@@ -1,0 +1,129 @@
+"""The wheel, outside the checkout, as a lab would use it."""
+
+import ast
+import csv
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+import zipfile
+from importlib.metadata import packages_distributions
+
+import pytest
+from support import ROOT, command, words
+
+from cvmlib.data.dataset import load_dataset
+from cvmlib.errors import InputError
+from cvmlib.report.render import render_own_runs
+from cvmlib.template import create_study, sources
+
+DEVICE = "<b>A</b> | *x* {{< var y >}} $1$ @me"
+STUDY = """
+seeds: [0]
+settings: {backbone: four_block, image_size: 64, epochs: 1, task: "1-2,3-4,5-6"}
+arms: {"soft <i>": {loss: soft}}
+"""
+
+
+def run(*arguments, cwd):
+    outcome = subprocess.run(list(map(str, arguments)), cwd=cwd, capture_output=True, text=True)
+    assert outcome.returncode == 0, outcome.stdout + outcome.stderr
+    return outcome.stdout
+
+
+def write_lab(folder, phantoms):
+    """Names that a shell, a spreadsheet or Markdown would act on."""
+    folder.mkdir()
+    with (folder / "labels.csv").open("w", newline="") as file:
+        sheet = csv.writer(file)
+        sheet.writerow(["file", "stage", "split", "patient", "device", "sex", "age", "rater 2"])
+        for k, row in enumerate(load_dataset(phantoms).images.itertuples()):
+            name = shutil.copy(row.path, folder / f"=Doe {k} $(touch x).bmp").name
+            extra = [f"MRN{k}", [DEVICE, "B"][k % 2], "FM"[k % 3 > 0], 8 + k % 9, row.stage]
+            sheet.writerow([name, row.stage, row.split, *extra])
+    return folder / "labels.csv"
+
+
+def test_a_lab_gets_from_the_wheel_to_its_own_report(tmp_path, phantoms, monkeypatch):
+    for name in ("CVM_RUNS", "CVM_QUICK_NOTEBOOKS"):
+        monkeypatch.delenv(name)
+    pip = "-m", "pip", "--quiet", "--disable-pip-version-check"
+    run(sys.executable, *pip, "wheel", "--no-deps", "--no-build-isolation", ROOT, cwd=tmp_path)
+    (wheel,) = tmp_path.glob("*.whl")
+    names = zipfile.ZipFile(wheel).namelist()
+    assert [n for n in names if n.endswith("train.ipynb")] == [
+        "cvmlib/sources/notebooks/train.ipynb"
+    ]
+    assert not [name for name in names if "results/" in name]
+    run(
+        sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", "env", cwd=tmp_path
+    )
+    python, cvm = tmp_path / "env" / "bin" / "python", tmp_path / "env" / "bin" / "cvm"
+    run(python, *pip, "install", "--no-deps", "--ignore-installed", wheel, cwd=tmp_path)
+    assert str(tmp_path) in run(python, "-c", "import cvmlib; print(cvmlib.__file__)", cwd=tmp_path)
+
+    run(cvm, "init", "my study", cwd=tmp_path)
+    study = tmp_path / "my study"
+    assert all((study / name).read_bytes() == path.read_bytes() for name, path in sources().items())
+    (study / "params" / "ours.yml").write_text(STUDY)
+    labels = write_lab(tmp_path / "St. Mary's $(touch x); `id` é", phantoms)
+    options = "--data", labels, "--external", "phantom"
+    assert "Report:" in run(cvm, "study", "params/ours.yml", *options, cwd=study)
+    page = study / "_output" / "reports" / "own.html"
+    text = words(page).replace("&lt;", "<").replace("&gt;", ">")
+    shown = [DEVICE, "soft <i>", "CS1–2 / CS3–4 / CS5–6", "Sex: female", "Age: under 10"]
+    shown += ["Two raters staged 34", "34 patients", "352 images from synthetic phantoms"]
+    assert [part for part in shown if part not in text] == []
+    assert not re.search("Aariz|no external validation|Focal", text)
+    assert not list(tmp_path.rglob("x"))
+
+    run(cvm, "publish", "params/ours.yml", cwd=study)
+    published = [path.read_text() for path in study.glob("reports/results/ours/*")]
+    assert len(published) == 4
+    assert not re.search(
+        f"(?i)Doe |MRN|St. Mary|{re.escape(tmp_path.name)}", " ".join([*published, text])
+    )
+
+
+def test_every_import_is_a_declared_dependency():
+    def normal(name):
+        return re.split("[<>=]", name)[0].lower().replace("_", "-").replace(".", "-")
+
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    imported = {
+        (getattr(node, "module", None) or node.names[0].name).partition(".")[0]
+        for path in (ROOT / "cvmlib").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+    }
+    providers = packages_distributions()
+    undeclared = [
+        name
+        for name in imported - set(sys.stdlib_module_names) - {"cvmlib"}
+        if not {*map(normal, providers.get(name, [name]))} & {*map(normal, declared)}
+    ]
+    assert undeclared == []
+
+
+def test_init_can_be_repeated_but_replaces_nothing(project):
+    (project / "Snakefile").unlink()
+    create_study(project)
+    assert (project / "Snakefile").exists()
+    (project / "params" / "demo.yml").write_text("mine")
+    with pytest.raises(InputError, match=r"own params/demo\.yml, so nothing was written"):
+        create_study(project)
+    assert (project / "params" / "demo.yml").read_text() == "mine"
+
+
+def test_outside_a_study_the_message_says_how_to_make_one(tmp_path):
+    outcome = command("cvm", "study", cwd=tmp_path)
+    assert (outcome.returncode, "cvm init" in outcome.stderr) == (2, True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_missing_quarto_gets_the_way_to_install_it(project, monkeypatch):
+    monkeypatch.setenv("PATH", os.devnull)
+    with pytest.raises(InputError, match=r"quarto\.org.*conda install"):
+        render_own_runs(project / "runs")
