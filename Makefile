@@ -25,6 +25,7 @@ report: env
 benchmark: env
 	$(RUN) python benchmarks/training.py $(if $(DATA),--data "$(DATA)")
 	$(RUN) python benchmarks/staging.py $(if $(DATA),--data "$(DATA)")
+	$(RUN) python benchmarks/scale.py
 
 env: .conda/.built
 

@@ -1,12 +1,11 @@
 """The time and memory of `cvm predict`, from a cold start. Run it on an idle machine."""
 
-import sys
 import tempfile
 from itertools import cycle, islice
 from pathlib import Path
 
 import typer
-from measure import run_together
+from measure import program, run_together
 
 from cvmlib.data.dataset import load_dataset
 from cvmlib.report.text import table
@@ -23,7 +22,7 @@ def main(data: str = "phantom", largest: int = 300) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             for index, source in enumerate(islice(cycle(sources), count)):
                 Path(scratch, f"{index}{source.suffix}").symlink_to(source)
-            command = [str(Path(sys.executable).with_name("cvm")), "predict", scratch]
+            command = [program("cvm"), "predict", scratch]
             command += [
                 "--out",
                 f"{scratch}/stages.csv",

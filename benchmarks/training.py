@@ -12,7 +12,7 @@ from pathlib import Path
 
 import torch
 import typer
-from measure import run_together
+from measure import program, run_together
 
 from cvmlib.data.dataset import load_dataset
 from cvmlib.report.text import table
@@ -47,7 +47,7 @@ def time_study(data: str, epochs: int, jobs: int) -> tuple[float, float, list[fl
         params.write_text(
             json.dumps({"seeds": list(range(jobs)), "arms": {"ce": {"epochs": epochs}}})
         )
-        cvm = str(Path(sys.executable).with_name("cvm"))
+        cvm = program("cvm")
         seconds, peak, _ = run_together(
             [[cvm, "study", str(params), "--data", data, "--runs", scratch, "--no-render"]]
         )

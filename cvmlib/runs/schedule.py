@@ -87,7 +87,12 @@ def train_all(
         environment = os.environ | {"CVM_CACHE": str(cache_folder())}
         with log.open("a") as output:
             process = subprocess.Popen(
-                command, cwd=work, env=environment, stdout=output, stderr=output
+                command,
+                cwd=work,
+                env=environment,
+                stdout=output,
+                stderr=output,
+                preexec_fn=_hear_only_us if profile else None,
             )
         try:
             _show_progress(_ended(jobs, work, process), len(jobs), at_once, runs, log)
@@ -129,12 +134,19 @@ def _show_progress(ended: Iterator[Job], total: int, at_once: int, runs: Path, l
         print(f"[{done}/{total}] {job}: {outcome}; about {left} left", flush=True)
 
 
+def _hear_only_us() -> None:
+    """Snakemake must get one SIGINT. A terminal would add one, and a background job ignores it."""
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def _stop(process: subprocess.Popen, gently: bool) -> None:
-    if gently:
-        # Only Snakemake knows which jobs to cancel on a cluster.
+    if gently and process.poll() is None:
+        # Only Snakemake knows which jobs to cancel, and it acts at its next look at the queue.
+        print("Cancelling the cluster's jobs. This can take three minutes.", flush=True)
         process.send_signal(signal.SIGINT)
         with suppress(subprocess.TimeoutExpired):
-            process.wait(60)
+            process.wait(300)
     # Kernels lead their own process groups, so they outlive a signal to their parents.
     if process.poll() is None:
         family = [

@@ -8,7 +8,9 @@ default-resources:
   # slurm_account: my-lab
   # gpu: 1
 
-# Paths start from a scratch folder inside the runs folder.
-slurm-logdir: ../slurm
+# Unlike sacct, this also works where Slurm keeps no accounts.
+slurm-status-command: squeue
+# From this file's folder.
+slurm-logdir: ../../runs/slurm
 # How long a network file system may take to show a finished job's files, in seconds.
 latency-wait: 60
