@@ -139,6 +139,17 @@ def test_one_message_lists_every_bad_row_with_its_cause(lab):
         assert any(line.startswith(f"row {row}") and cause in line for line in lines)
 
 
+def test_an_open_quotation_mark_loses_no_rows_in_silence(lab):
+    path = sheet(
+        lab, [[*row, "two, short\nlines, here"] for row in ROWS], ("file", "stage", "note")
+    )
+    assert len(load_dataset(path).images) == 42
+    sheet(lab, [[*row, "fine"] for row in ROWS], ("file", "stage", "note"))
+    path.write_text(path.read_text().replace("035.png,6,fine", '035.png,6,"blurred'))
+    with pytest.raises(InputError, match=r"row 37 .* opens a quotation mark"):
+        load_dataset(path)
+
+
 def test_a_missing_file_is_not_replaced_by_its_namesake_in_another_folder(lab):
     (lab / "follow-up").mkdir()
     with pytest.raises(InputError, match=r"row 2: .*follow-up.* is not an image"):

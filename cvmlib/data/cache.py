@@ -42,7 +42,7 @@ def remembered(kind: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
 def file_state(path: Path) -> tuple[str, int, int, int]:
     """What changes whenever a file does, even if its size and date are kept."""
     state = path.stat()
-    return str(path.resolve()), state.st_size, state.st_mtime_ns, state.st_ctime_ns
+    return str(path.absolute()), state.st_size, state.st_mtime_ns, state.st_ctime_ns
 
 
 def decoded(path: Path) -> Arrays:

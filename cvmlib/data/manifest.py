@@ -89,6 +89,8 @@ def _from_sheet(path: Path, sheet: sheets.Sheet) -> Manifest:
                 )
         if any(typed[len(sheet.header) :]):
             causes.append("has more cells than the header; quote any that holds the separator")
+        if _swallows_rows(typed, sheet):
+            causes.append("opens a quotation mark that runs on over the rows below")
         if "path" in row:
             row["id"] = image_id(row["path"], path.parent)
             if (first := first_row_of.setdefault(row["id"], number)) != number:
@@ -103,6 +105,17 @@ def _from_sheet(path: Path, sheet: sheets.Sheet) -> Manifest:
     if "patient" in roles and (unnamed := table["patient"].isna().sum()):
         note += f" Rows without a patient, each taken as a patient of its own: {unnamed}."
     return Manifest(path, table, problems, note)
+
+
+def _swallows_rows(typed: list[str], sheet: sheets.Sheet) -> bool:
+    """Whether a cell's later lines are rows of labels, which would be lost in silence."""
+    for line in (line for cell in typed for line in cell.splitlines()[1:]):
+        for parts in (line.split(separator) for separator in sheets.SEPARATORS):
+            with suppress(ValueError, IndexError):
+                return bool(
+                    parts[sheet.columns["file"]] and cells.stage(parts[sheet.columns["stage"]])
+                )
+    return False
 
 
 def _from_folders(root: Path, refusals: list[str]) -> Manifest:

@@ -13,6 +13,7 @@ from cvmlib.errors import InputError
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 SUFFIXES = WORKBOOKS | {".csv", ".tsv"}
+SEPARATORS = ",;\t"
 MAX_BYTES = 50_000_000
 MAX_ROWS = 50_000
 _ROWS_OF_TITLE = 30
@@ -92,7 +93,7 @@ def _texts(path: Path) -> Iterator[Grid]:
 
     # Excel saves its plain "CSV" in the Windows code page, and "Unicode text" as UTF-16.
     text = str(from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best())
-    for separator in ",;\t":
+    for separator in SEPARATORS:
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         try:
             filled = ([cell.strip() for cell in row] for row in rows)

@@ -34,8 +34,8 @@ def deal(images: pd.DataFrame, shares: Mapping[str, float], seed: int = 0) -> pd
     Groups come largest first, and otherwise in an order that their files and the seed decide.
     Each goes to the part that is furthest behind in its stages (Sainte-Laguë's rule).
     """
-    counts = pd.crosstab(images["group"], images["stage"])
-    first = images.groupby("group")["sha256"].min()
+    counts = images.groupby(["group", "stage"]).size().unstack(fill_value=0)
+    first = images.sort_values("sha256").groupby("group")["sha256"].first()
     luck = [
         digest(seed, *pair) for pair in zip(first, first.groupby(first).cumcount(), strict=True)
     ]

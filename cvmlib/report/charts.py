@@ -23,6 +23,7 @@ type Picture = (
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 
 alt.renderers.enable("svg")
+alt.data_transformers.disable_max_rows()
 
 
 @alt.theme.register("cvm", enable=True)
