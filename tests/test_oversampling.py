@@ -4,13 +4,15 @@ import shutil
 
 import pytest
 from sklearn.metrics import balanced_accuracy_score, cohen_kappa_score
-from support import ROOT, made_up_results, train
+from support import ROOT, made_up_dataset, made_up_results, made_up_run, train
 
 from cvmlib.data.dataset import load_dataset
 from cvmlib.errors import InputError
 from cvmlib.report import oversampling_figures, oversampling_findings, oversampling_tables, paper2
 from cvmlib.runs.publish import publish, published_studies, read_published
+from cvmlib.runs.store import save_run
 from cvmlib.runs.study import Study, read_study
+from cvmlib.runs.survey import survey_runs
 from cvmlib.stats import metrics
 from cvmlib.stats.analysis import Analysis
 from cvmlib.training.partitions import partition
@@ -111,6 +113,13 @@ def test_the_verdicts_follow_the_numbers():
     for run in helped.results.all_runs:
         run.predictions["predicted"] = 5
     assert "did not learn" in oversampling_findings.learning(Analysis(helped.results))
+    assert "second is **inconclusive**" in oversampling_findings.claims(Analysis(helped.results))
+
+
+def test_a_leaky_run_made_by_hand_is_reported_and_marked(tmp_path):
+    save_run(made_up_run(STUDY.settings_of("before"), made_up_dataset()), tmp_path)
+    (results,), _ = survey_runs(tmp_path)
+    assert [results.title(arm) for arm in results.runs] == ["ce (leaky)"]
 
 
 def test_a_leaky_arm_is_marked_wherever_it_appears():

@@ -151,9 +151,27 @@ def test_an_open_quotation_mark_loses_no_rows_in_silence(lab):
 
 
 def test_a_missing_file_is_not_replaced_by_its_namesake_in_another_folder(lab):
+    others = [[f"imágenes/{name}", stage] for name, stage in ROWS[1:]]
+    with pytest.raises(InputError, match=r"row 2: .*follow-up.* is not an image"):
+        load_dataset(sheet(lab, [["follow-up/000.png", 1], *others]))
     (lab / "follow-up").mkdir()
     with pytest.raises(InputError, match=r"row 2: .*follow-up.* is not an image"):
         load_dataset(sheet(lab, [["D:\\follow-up\\000.png", 1], *ROWS[1:]]))
+
+
+@pytest.mark.parametrize(
+    ("header", "roles"),
+    [
+        ("Class,Rater 1,Rater 2", {"stage": 2, "second_rater": 3}),
+        ("Class,CVM stage (1-6),Sex (M/F)", {"stage": 2, "sex": 3}),
+        ("Reference,CVM score,Train/Test", {"stage": 2, "split": 3}),
+        ("Label,Rater 1,Rater 2", {"stage": 1, "first_rater": 2, "second_rater": 3}),
+        ("ID,stage,remark", {"patient": 1, "stage": 2}),
+    ],
+)
+def test_each_column_gets_its_role(tmp_path, header, roles):
+    path = sheet(tmp_path, [["a", "II", 5, 5], ["b", "II", 4, 4]], ["file", *header.split(",")])
+    assert sheets.read_sheet(path).columns == {"file": 0} | roles
 
 
 @pytest.mark.parametrize(
@@ -161,6 +179,7 @@ def test_a_missing_file_is_not_replaced_by_its_namesake_in_another_folder(lab):
     [
         (("picture", "grade"), "no row of headers.*'picture, grade'"),
         (("file", "Stage", "CVM"), "Rename"),
+        (("file", "Class", "CVM by Dr. Roe"), "no row of headers"),
     ],
 )
 def test_unclear_headers_are_refused(lab, header, message):

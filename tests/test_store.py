@@ -83,6 +83,12 @@ def test_a_damaged_run_is_not_counted_and_is_set_aside(tmp_path):
     assert len(list(tmp_path.glob(".replaced/*/run.json"))) == 1
 
 
+def test_damaged_weights_are_damage_too(tmp_path):
+    store.save_run(made_up_run(Settings(), DATASET), tmp_path, b"weights")
+    (tmp_path / name() / store.WEIGHTS).write_bytes(b"weigh")
+    assert not store.is_finished(tmp_path / name())
+
+
 def test_a_run_from_a_newer_release_is_refused_and_not_taken_for_damage(tmp_path):
     store.save_run(made_up_run(Settings(), DATASET), tmp_path)
     path = tmp_path / name() / "run.json"

@@ -22,11 +22,17 @@ def as_text_cell(path: str) -> str:
     return f"./{path}" if path[0] in "=+-@\t\r" else path
 
 
+def _parts(typed: str) -> list[str]:
+    return [plain(part) for part in re.split(r"[\\/]", typed.strip('"')) if part != "."] or [""]
+
+
 class Finder:
     """Searches the sheet's folder, and those below it."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, every_name: list[str]) -> None:
         self._root = root
+        folders = {tuple(_parts(name)[:-1]) for name in every_name} - {()}
+        self._names_one_folder = len(folders) == 1
 
     def find(self, typed: str) -> Path:
         """The one image that fits, or else a ValueError that says why there is none."""
@@ -36,7 +42,7 @@ class Finder:
         # Unlike Path.is_file, this also answers for a name that no file could have.
         if os.path.isfile(exact := self._root / name) and not is_stray(exact):  # noqa: PTH113
             return exact
-        *folders, last = (plain(part) for part in name.split("/"))
+        *folders, last = _parts(name)
         number = re.fullmatch(r"0*(\d+)(\.0)?", last)
         for key in (last, int(number[1]) if number else None):
             fits = {
@@ -58,8 +64,10 @@ class Finder:
         pairs = list(zip(reversed(typed), reversed(actual), strict=False))
         for depth, (wanted, found) in enumerate(pairs):
             if wanted != found:
-                is_inside = depth < len(actual) - len(self._root.parts) or depth == 0
-                return None if is_inside and wanted in self._folders else depth
+                is_inside = depth < max(1, len(actual) - len(self._root.parts))
+                # A lone folder may have been renamed. Among several, its name tells patients apart.
+                was_renamed = self._names_one_folder and wanted not in self._folders
+                return depth if was_renamed or not is_inside else None
         return len(pairs)
 
     @cached_property

@@ -65,8 +65,9 @@ def _sheets_in(folder: Path) -> tuple[dict[Path, sheets.Sheet], list[str]]:
 
 
 def _from_sheet(path: Path, sheet: sheets.Sheet) -> Manifest:
+    names = [sheet.cell(row, "file") for row in sheet.rows.values()]
     readers: dict[str, tuple[str, Callable[[str], Any]]] = {
-        "file": ("path", Finder(path.parent).find),
+        "file": ("path", Finder(path.parent, names).find),
         "months": ("age", partial(cells.age, per_year=12)),
         **{role: (role, cells.reading) for role in ("first_rater", "second_rater")},
     }
@@ -74,7 +75,7 @@ def _from_sheet(path: Path, sheet: sheets.Sheet) -> Manifest:
     rows, problems = [], []
     first_row_of: dict[str, int] = {}
     for number, typed in sheet.rows.items():
-        texts = {role: "".join(typed[k : k + 1]) for role, k in sheet.columns.items()}
+        texts = {role: sheet.cell(typed, role) for role in roles}
         if not (texts["file"] or texts["stage"]):
             continue
         row: dict[str, Any] = {"place": f"row {number}"}

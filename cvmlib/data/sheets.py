@@ -32,7 +32,9 @@ _HEADERS = {
         "id",
         "name",
     ],
-    "stage": [f"(final|consensus|reference){_STAGE}?", f"{_STAGE}(label)?", "label|class"],
+    "stage": [f"(final|consensus|reference){_STAGE}|consensus", f"{_STAGE}(label|score|grade)?"],
+    "label": ["label|final|reference"],
+    "class": ["class"],
     "first_rater": [f"{_STAGE}?({_RATER}[1a]|(first|1st){_RATER}){_STAGE}?|{_STAGE}1"],
     "second_rater": [
         f"{_STAGE}?({_RATER}[2b]|(second|2nd){_RATER}){_STAGE}?|{_STAGE}2|second{_STAGE}"
@@ -42,7 +44,7 @@ _HEADERS = {
         "patient|subject|participant|person",
         f"patientname|case{_NUMBER}?",
     ],
-    "split": ["(data)?split|partition|subset|set"],
+    "split": ["(data|traintest)?split|partition|subset|set|train(val|valid)?test"],
     "device": ["(xray)?(device|machine|scanner)(name|model|id)?"],
     "age": ["(patient|chronological)?age((in)?(years?|yrs?|y))?"],
     "months": ["(patient|chronological)?age(in)?(months?|mo)"],
@@ -63,6 +65,9 @@ class Sheet:
     """For each role that is present, its position."""
     rows: dict[int, list[str]]
     """By the number that a spreadsheet shows."""
+
+    def cell(self, row: list[str], role: str) -> str:
+        return row[self.columns[role]] if self.columns[role] < len(row) else ""
 
     def describe(self) -> str:
         used = [f"{self.header[k]!r} as {role}" for role, k in self.columns.items()]
@@ -92,9 +97,13 @@ def _texts(path: Path) -> Iterator[Grid]:
     from charset_normalizer import from_path
 
     # Excel saves its plain "CSV" in the Windows code page, and "Unicode text" as UTF-16.
-    text = str(from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best())
+    text = from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise NoTableError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     for separator in SEPARATORS:
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        rows = csv.reader(
+            io.StringIO(str(text), newline=""), delimiter=separator, skipinitialspace=True
+        )
         try:
             filled = ([cell.strip() for cell in row] for row in rows)
             yield _within_limit(filled, path)
@@ -134,10 +143,9 @@ def _within_limit(rows: Iterator[list[str]], path: Path) -> Grid:
 
 def _table_in(grid: Grid, path: Path) -> Sheet | None:
     for position, header in enumerate(grid[:_ROWS_OF_TITLE]):
-        names = [re.sub(r"[\W_]|\(1.6\)|\(m/f\)|\(f/m\)", "", plain(cell)) for cell in header]
+        names = [re.sub(r"\((1.6|i.vi|m/f|f/m)\)|[\W_]", "", plain(cell)) for cell in header]
         found = {role: places for role in _HEADERS if (places := _places(role, names))}
-        if "stage" not in found and "first_rater" in found:
-            found["stage"] = found.pop("first_rater")
+        _settle_stage(found, names)
         if not {"file", "stage"} <= set(found):
             continue
         for role, places in found.items():
@@ -146,8 +154,25 @@ def _table_in(grid: Grid, path: Path) -> Sheet | None:
                 raise InputError(f"{path}: {rivals} could each be the {role}. Rename one.")
         body = enumerate(grid[position + 1 :], start=position + 2)
         rows = {number: row for number, row in body if any(row) and row != header}
-        return Sheet(header, {role: places[0] for role, places in found.items()}, rows)
+        columns = {role: places[0] for role, places in found.items()}
+        for place in (k for k, name in enumerate(names) if name in {"id", "name"}):
+            # Beside a column of files, an id or a name that repeats is a patient's.
+            values = [row[place] for row in rows.values() if any(row[place : place + 1])]
+            if place != columns["file"] and len(set(values)) < len(values):
+                columns.setdefault("patient", place)
+        return Sheet(header, columns, rows)
     return None
+
+
+def _settle_stage(found: dict[str, list[int]], names: list[str]) -> None:
+    """Without a plain stage column, another may serve. But "Class" is often Angle's I to III."""
+    known = {place for places in found.values() for place in places}
+    has_rival = any(re.search("cvm|stage", n) for k, n in enumerate(names) if k not in known)
+    for role in ["first_rater"] if has_rival else ["label", "first_rater", "class"]:
+        if "stage" not in found and role in found:
+            found["stage"] = found.pop(role)
+    for role in ("label", "class"):
+        found.pop(role, None)
 
 
 def _places(role: str, names: list[str]) -> list[int]:

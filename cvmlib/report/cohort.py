@@ -26,7 +26,7 @@ def _splits(dataset: DatasetSummary) -> str:
         3: "They were split 70/15/15 within each stage, alike for every arm and seed.",
     }[len(dataset.made_splits)]
     if dataset.patients:
-        return f"{made} They name {count(dataset.patients, 'patient')}, each on one side only."
+        return f"{made} The labels name {count(dataset.patients, 'patient')}, none in two splits."
     return f"{made} The labels name no patient, so two exposures of one may lie on different sides."
 
 
@@ -52,7 +52,9 @@ def data(analysis: Analysis) -> Markdown:
             _splits(dataset),
             f"The audit found {count(dataset.duplicated, 'radiograph')} present more than once,",
             f"{dataset.conflicting} of them with different stages on their copies.",
-            f"It dropped {count(dataset.dropped, 'image')} that had a copy in a later split, which",
+            f"It dropped {count(dataset.dropped, 'image')} that had a copy in a later split"
+            + ", or whose patient had" * bool(dataset.patients)
+            + ", which",
             "leaves those in @tbl-data.",
         ),
         text.table(

@@ -117,7 +117,11 @@ def settings_list(values: dict[str, object]) -> str:
 
 def missing_runs(results: Results) -> str:
     study = results.plan.study
-    unstarted = [arm_name(results, arm) for arm in study.arms if arm not in results.runs]
+    settled = {
+        arm for arm in study.arms if set(results.plan.run_names(arm)) & set(results.diverged)
+    }
+    absent = [arm for arm in study.arms if arm not in results.runs]
+    unstarted = [arm_name(results, arm) for arm in absent if not (study.search and arm in settled)]
     short = [arm for arm, runs in results.runs.items() if len(runs) < len(study.seeds)]
     return text.sentences(
         f"No run has finished for {listing(unstarted)}." if unstarted else "",
@@ -152,6 +156,11 @@ def limitations(studies: list[Results]) -> Markdown:
         points.append(
             "**Some arms have a single run.** Their intervals cover the choice of test images but "
             "not the luck of training, so they cannot rank strategies."
+        )
+    if dataset.patients and dataset.patients < dataset.found - dataset.dropped:
+        points.append(
+            "**Some patients have several images.** Intervals count each image by itself, so they "
+            "run narrow."
         )
     if rare:
         points.append(f"**Some stages have fewer than ten test images:** {listing(rare)}.")

@@ -81,6 +81,14 @@ def leaks(unseen: Analysis) -> Markdown:
     return text.blocks(*said) or Markdown("No network has finished runs in both orders.")
 
 
+def _gain(unseen: Analysis, family: leakage.Family) -> str:
+    """Two networks that learnt nothing are alike, but that says nothing about oversampling."""
+    pair = family["after_split"], family["none"]
+    verdict = unseen.verdict(*pair)
+    is_empty = verdict == "equivalent" and not any(map(unseen.has_learnt, pair))
+    return "inconclusive" if is_empty else verdict
+
+
 def _benefit(unseen: Analysis, family: leakage.Family) -> str:
     pair = family["after_split"], family["none"]
     gaps = [
@@ -96,10 +104,12 @@ def _benefit(unseen: Analysis, family: leakage.Family) -> str:
         "lower": "oversampling **hurt**",
         "equivalent": "the two were **equivalent**",
         "inconclusive": "the effect is **inconclusive**",
-    }[unseen.verdict(*pair)]
+    }[_gain(unseen, family)]
     return (
         f"On the unseen images, {with_runs(unseen, pair[0])} differed from "
         f"{with_runs(unseen, pair[1])} in {listing(gaps)}. By macro-F1, {reading}."
+        + " Neither clearly beat guessing."
+        * (not any(map(unseen.has_learnt, pair)))
     )
 
 
@@ -117,6 +127,8 @@ def copies(unseen: Analysis) -> Markdown:
         ours.append(
             f"In *{title(unseen, arm)}*, {percent(copied)} of the validation images had a copy in "
             f"training (@fig-copies), and {percent(right)} were staged correctly."
+            + " That is more copies than in the paper, so the leak here overstates its own."
+            * bool(copied > share + 0.02)
         )
     return text.sentences(
         *ours,
@@ -158,7 +170,7 @@ def abstract(unseen: Analysis) -> Markdown:
 def claims(unseen: Analysis) -> Markdown:
     directions = {_direction(unseen, f) for f in _with(unseen, "before_split", "after_split")}
     gains = {
-        unseen.verdict(family["after_split"], family["none"])
+        _gain(unseen, family)
         for family in _with(unseen, "after_split", "none")
         if unseen.has_repeats(family["after_split"], family["none"])
     }

@@ -8,7 +8,7 @@ from cvmlib.data.tasks import SIX_STAGES
 from cvmlib.model import layouts
 from cvmlib.report import paper2, text
 from cvmlib.report.design import source, title
-from cvmlib.report.text import Markdown, number, percent
+from cvmlib.report.text import Markdown, number
 from cvmlib.stats import leakage, metrics
 from cvmlib.stats.analysis import Analysis
 
@@ -74,10 +74,10 @@ def copies(unseen: Analysis) -> Markdown:
     def row(name: str, shares: list[float], recalls: list[float]) -> dict[str, str]:
         pairs = zip([*SIX_STAGES.labels, "All"], shares, recalls, strict=True)
         cells = {
-            stage: "absent" if math.isnan(share) else f"{percent(share)} / {percent(recall)}"
+            stage: "absent" if math.isnan(share) else f"{100 * share:.0f}/{100 * recall:.0f}"
             for stage, share, recall in pairs
         }
-        return {"Arm": name} | {k: v.replace(" ", "\N{NO-BREAK SPACE}") for k, v in cells.items()}
+        return {"Arm": name} | cells
 
     rows = []
     for arm in unseen.results.runs:
@@ -88,7 +88,7 @@ def copies(unseen: Analysis) -> Markdown:
     recalls = [*paper2.VALIDATION_RECALLS, paper2.ACCURACY["80/20"]]
     rows.append(row("*Paper 2: simulated share, reported recall*", [*by_stage, overall], recalls))
     caption = (
-        "For each stage: the share of validation images with a copy in training / their recall. "
+        "For each stage, in per cent: validation images with a copy in training / recall. "
         f"Seeds are pooled. {source(unseen)}"
     )
     return text.table(rows, caption, "copies")

@@ -55,10 +55,12 @@ def external(analysis: Analysis) -> Markdown:
     label = f"external-{analysis.study.section}"
     return text.blocks(
         f"The models of *{literal(analysis.results.plan.name)}* also scored "
-        f"{count(len(outside.stages), 'image')} from {other.title}, which steered no choice "
+        f"{count(len(outside.stages), 'image')} from {other.title}, which they never trained on "
         f"(@tbl-{label}). QWK was clearly lower there than on the test split for {falls} of "
         f"{count(len(analysis.results.runs), 'arm')}. Another mix of stages, or other raters, can "
-        "move a score as much as another device does.",
+        "move a score as much as another device does."
+        + " Aariz is not wholly new to this study: it trained the shipped locator, and chose the "
+        "shipped recipes." * (other.name == "aariz"),
         text.table(
             rows,
             f"Internal and external scores, with 95% bootstrap intervals. {source(analysis)}",

@@ -114,7 +114,7 @@ def read_record(folder: Path) -> Record:
     try:
         content = json.loads((folder / "run.json").read_bytes())
         check_format(content["format"], folder)
-        for name in _TABLES:
+        for name in (*_TABLES, *[WEIGHTS] * (folder / WEIGHTS).exists()):
             if file_digest(folder / name) != content["checksums"][name]:
                 raise ValueError(f"{name} is not as it was written")
         return Record(**content)

@@ -54,7 +54,7 @@ def _by_protocol(runs: list[Run]) -> list[Results]:
 
 def _as_study(runs: list[Run]) -> Results:
     """Read runs as paper 1's design: a changed sampler or γ is a sensitivity analysis."""
-    shared = runs[0].record.settings.changes("seed", *STRATEGY)
+    shared = runs[0].record.settings.changes("seed", "oversample", *STRATEGY)
     by_arm, arms, titles = defaultdict(list), {}, {}
     for run in runs:
         settings = run.record.settings
