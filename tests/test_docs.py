@@ -19,6 +19,15 @@ def test_the_readmes_table():
         assert " | ".join([RESULTS.title(arm), str(len(RESULTS.runs[arm])), *scores]) in readme
 
 
+def test_the_readmes_leak():
+    unseen = Analysis(read_published(ROOT / "reports" / "results" / "oversampling"))
+    readme = (ROOT / "README.md").read_text("utf-8")
+    for arm in ("none", "after", "before"):
+        scores = [f"{a.scores(arm, 'Accuracy').mean():.0%}" for a in (unseen.on("valid"), unseen)]
+        row = [unseen.results.title(arm), str(len(unseen.results.runs[arm])), *scores]
+        assert " | ".join(row) in readme
+
+
 def test_the_model_cards_scores():
     shipped = replace(RESULTS, runs={"best": RESULTS.runs["best"][:1]})
     card = (ROOT / "docs" / "model-card.md").read_text("utf-8")

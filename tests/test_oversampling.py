@@ -109,10 +109,10 @@ def test_the_verdicts_follow_the_numbers():
     assert "inflated" not in oversampling_findings.leaks(analyse(seeds=1))
     helped = analyse(noise={"after": 0.3, "two_layer_after": 0.3})
     assert "second is **supported**" in oversampling_findings.claims(helped)
-    assert "did not learn" not in oversampling_findings.learning(helped)
+    assert "did not learn" not in oversampling_findings.final_network(helped)
     for run in helped.results.all_runs:
         run.predictions["predicted"] = 5
-    assert "did not learn" in oversampling_findings.learning(Analysis(helped.results))
+    assert "did not learn" in oversampling_findings.final_network(Analysis(helped.results))
     assert "second is **inconclusive**" in oversampling_findings.claims(Analysis(helped.results))
 
 

@@ -25,7 +25,7 @@ def parameters(network):
 
 
 def part(pixels, targets):
-    return Part([""] * len(targets), pixels, targets, [False] * len(targets))
+    return Part([""] * len(targets), pixels, targets)
 
 
 def test_the_final_network_has_the_papers_size():

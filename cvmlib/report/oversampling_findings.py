@@ -108,7 +108,7 @@ def _benefit(unseen: Analysis, family: leakage.Family) -> str:
     return (
         f"On the unseen images, {with_runs(unseen, pair[0])} differed from "
         f"{with_runs(unseen, pair[1])} in {listing(gaps)}. By macro-F1, {reading}."
-        + " Neither clearly beat guessing."
+        + " Neither clearly beat guessing on it."
         * (not any(map(unseen.has_learnt, pair)))
     )
 
@@ -127,7 +127,7 @@ def copies(unseen: Analysis) -> Markdown:
         ours.append(
             f"In *{title(unseen, arm)}*, {percent(copied)} of the validation images had a copy in "
             f"training (@fig-copies), and {percent(right)} were staged correctly."
-            + " That is more copies than in the paper, so the leak here overstates its own."
+            + " That is more copies than in the paper, so the leak is probably larger here."
             * bool(copied > share + 0.02)
         )
     return text.sentences(
@@ -136,28 +136,46 @@ def copies(unseen: Analysis) -> Markdown:
         "copy in training (@tbl-copies). A model that only remembered those, and kept the paper's "
         f"earlier {percent(honest)} on the rest, would score "
         f"{percent(share + (1 - share) * honest)}.",
+        "But its commonest stage had no copies, and still a recall of "
+        f"{percent(paper2.VALIDATION_RECALLS[paper2.STAGE_COUNTS.index(max(paper2.STAGE_COUNTS))])}"
+        ", so its model did more than remember.",
     )
 
 
+def _has_order(unseen: Analysis, arm: str) -> bool:
+    return unseen.estimate(arm, "QWK").direction() > 0
+
+
 def learning(unseen: Analysis) -> Markdown:
-    """Which arms beat guessing, and what the final network made of its own training images."""
     arms = list(unseen.results.runs)
     learnt = [f"*{title(unseen, arm)}*" for arm in arms if unseen.has_learnt(arm)]
-    final = [arm for arm in arms if unseen.study.settings_of(arm).backbone == "two_layer"]
-    fits = [leakage.kept_epochs(unseen.results, arm)["train_accuracy"].mean() for arm in final]
-    failed = final and not any(map(unseen.has_learnt, final))
-    return text.blocks(
-        f"Guessing gives a macro-F1 of {number(unseen.chance(SIX_STAGES))} on the unseen images. "
+    return text.sentences(
+        f"Guessing gives a macro-F1 of {number(unseen.chance(SIX_STAGES))} on the unseen images.",
         f"The 95% interval lay wholly above that for {len(learnt)} of {count(len(arms), 'arm')}"
         + (f": {'; '.join(learnt)}" if learnt else "")
         + " (@tbl-models).",
-        "**The paper's final network did not learn to stage.** No arm of it beat guessing, and it "
-        f"fitted at most {percent(max(fits))} of its own training images. Each of its features "
-        "sees a patch of a few pixels and is then averaged over the image, so it can measure "
-        "texture but hardly the shape of a vertebra. The tests hold its outputs and gradients to a "
-        "plain implementation, and show that it learns textures."
-        if failed
-        else "",
+        "QWK also credits a near miss, and was clearly above zero for "
+        f"{sum(_has_order(unseen, arm) for arm in arms)}.",
+    )
+
+
+def final_network(unseen: Analysis) -> Markdown:
+    """Said only if no arm of it beats guessing."""
+    arms = [a for a in unseen.results.runs if unseen.study.settings_of(a).backbone == "two_layer"]
+    if not arms or any(map(unseen.has_learnt, arms)):
+        return Markdown()
+    fits = [leakage.kept_epochs(unseen.results, arm)["train_accuracy"].mean() for arm in arms]
+    ordered = sum(_has_order(unseen, arm) for arm in arms)
+    return text.sentences(
+        "**The paper's final network did not learn to tell the stages apart.** In the epoch that "
+        f"was kept it fitted at most {percent(max(fits))} of its own training images, where the "
+        f"paper reports {percent(paper2.ACCURACY['training, epoch 10'])} after ten epochs, and no "
+        "arm of it clearly beat guessing on macro-F1.",
+        f"It did pick up something of their order: QWK was clearly above zero in {ordered} of "
+        f"{count(len(arms), 'arm')}." * bool(ordered),
+        "Each of its features sees a patch of a few pixels and is then averaged over the image, so "
+        "it can measure texture but hardly the shape of a vertebra. The tests hold its outputs and "
+        "gradients to a plain implementation, and show that it learns textures.",
     )
 
 

@@ -53,6 +53,8 @@ def search(analysis: Analysis) -> Markdown:
             "optimistic, since it was picked, and short trials favour what learns fast."
             if best
             else "",
+            f"Guessing by frequency scores about {number(1 / first.grouping.classes)}."
+            * (plan.metric == "Macro-F1"),
         ),
         text.table(rows, f"The search's trials, best first. {source(analysis)}", "trials"),
     )

@@ -1,5 +1,6 @@
 """A dataset's images at the network's size, split for training."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +30,7 @@ class Part:
     """(images, 1, height, width)"""
     targets: Tensor
     """Class numbers from 0."""
-    in_training: list[bool]
+    in_training: Sequence[bool] = ()
     """Whether the network trains on this radiograph, or on a copy of it."""
 
 
