@@ -11,13 +11,13 @@ from cvmlib.data.dataset import load_dataset
 from cvmlib.report.text import table
 
 
-def main(data: str = "phantom", largest: int = 300) -> None:
+def main(data: str = "phantom", largest: int = 1000) -> None:
     sources, rows = load_dataset(data).images.sort_values("sha256")["path"], []
     for count, report in (
         (1, False),
-        (largest // 6, False),
+        (largest // 10, False),
         (largest, False),
-        (largest // 6, True),
+        (largest // 10, True),
     ):
         with tempfile.TemporaryDirectory() as scratch:
             for index, source in enumerate(islice(cycle(sources), count)):
