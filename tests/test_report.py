@@ -152,3 +152,16 @@ def test_own_runs_render_as_html_pdf_and_word(project):
     assert all(part in own for part in ("are synthetic", "beat every other", "dataset bbbbbbbb"))
     assert (pages / "own.pdf").read_bytes().startswith(b"%PDF")
     assert (pages / "own.docx").stat().st_size > 30_000
+
+
+@pytest.mark.parametrize(
+    ("name", "arms", "phrase"),
+    [("oversampling", ["before"], "in both orders"), ("search", ["draw_1"], "We drew 12 trials")],
+)
+def test_a_labs_first_run_of_paper_2_renders_alone(project, name, arms, phrase):
+    study = read_study(ROOT / "params" / f"{name}.yml").model_copy(update={"seeds": [0]})
+    results = made_up_results(study, dataset=made_up_dataset("own"))
+    store_results(results.without(set(study.arms) - set(arms)), project / "runs")
+    own = words(render(project, "reports/own.qmd") / "own.html")
+    assert phrase in own
+    assert "Aariz" not in own

@@ -83,7 +83,8 @@ def ranking(analysis: Analysis, task: Task) -> str:
     if (widest := max(map(abs, ends))) <= analysis.study.margin:
         return f"{undecided} the scores are alike, but not all of them beat guessing."
     return (
-        f"{undecided} no pair clearly differed on macro-F1, but the intervals allow a gap of up to "
+        f"{undecided} no pair{' with several seeds' * (arms != everyone)} clearly differed on "
+        "macro-F1, but the intervals allow a gap of up to "
         f"{number(widest)}, beyond the {margin} that would show equivalence."
     )
 
@@ -119,7 +120,7 @@ def formulation(analysis: Analysis) -> Markdown:
             for scored in ((fine, "Macro-F1"), (fine, "Macro-F1", task), (coarse, "Macro-F1"))
         )
         gap = text.estimate(analysis.difference(coarse, fine, task=task), signed=True)
-        single = "" if analysis.has_repeats(fine, coarse) else " between single runs"
+        single = "" if analysis.has_repeats(fine, coarse) else " that rests on a single run"
         parts.append(
             f"For {_name(analysis, coarse)}, merging the predictions from "
             f"{analysis.results.task(fine).title} into {task.title}, with no new training, took "
@@ -140,7 +141,7 @@ def _main_task(analysis: Analysis) -> Task:
 def abstract(analysis: Analysis) -> Markdown:
     results = analysis.results
     return text.blocks(
-        f"**Methods.** We trained {count(len(results.all_runs), 'model')} in "
+        f"**Methods.** For paper 1 we trained {count(len(results.all_runs), 'model')} in "
         f"{count(len(results.runs), 'arm')}, at {design.seeds(results)}. {design.source(analysis)}",
         text.sentences(
             "**Results.**",

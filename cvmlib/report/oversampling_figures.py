@@ -41,7 +41,7 @@ def _family_figures(unseen: Analysis, family: leakage.Family, suffix: str) -> Ma
     curves = [_curves(unseen, arm, measure) for measure in ("accuracy", "loss") for arm in arms]
     matrices = [
         charts.confusion_matrix(
-            analysis.resampled(arm).counts.mean(0).round(),
+            analysis.resampled(arm).counts.sum(0),
             SIX_STAGES.labels,
             [*_heading(unseen, arm), side],
             side=175,
@@ -60,7 +60,7 @@ def _family_figures(unseen: Analysis, family: leakage.Family, suffix: str) -> Ma
             alt.concat(*matrices, columns=len(arms), title=footnote),
             f"oversampled-confusion{suffix}",
             "Confusion matrices on the validation images (top) and the unseen images (bottom): "
-            f"means over seeds, rounded. The shade is the share of the row. {source(unseen)}",
+            f"counts summed over seeds. The shade is the share of the row. {source(unseen)}",
             "Six-stage confusion matrices, in a column for each arm.",
         ),
     )

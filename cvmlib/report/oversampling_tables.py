@@ -7,7 +7,7 @@ import numpy as np
 from cvmlib.data.tasks import SIX_STAGES
 from cvmlib.model import layouts
 from cvmlib.report import paper2, text
-from cvmlib.report.design import source, title
+from cvmlib.report.design import source, title, with_runs
 from cvmlib.report.text import Markdown, number
 from cvmlib.stats import leakage, metrics
 from cvmlib.stats.analysis import Analysis
@@ -102,6 +102,7 @@ def models(unseen: Analysis) -> Markdown:
         rows.append(
             {
                 "Arm": title(unseen, arm),
+                "Seeds": _seeds(len(kept)),
                 "Epoch kept": f"{kept['epoch'].median():g}",
                 "Training accuracy": number(kept["train_accuracy"].mean(), 2),
                 **{m: text.estimate(unseen.estimate(arm, m)) for m in ("Macro-F1", "QWK")},
@@ -132,7 +133,7 @@ def classification_reports(unseen: Analysis) -> Markdown:
                     number(cell, 2) for cell in cells
                 ]
         caption = (
-            f"Classification report of *{title(unseen, arm)}*, from the seeds' pooled predictions. "
+            f"Classification report of {with_runs(unseen, arm)}, from pooled predictions. "
             f"The mean counts an undefined score as 0. {source(unseen)}"
         )
         tables.append(text.table(columns, caption, f"report-{index}"))

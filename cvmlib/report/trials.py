@@ -47,7 +47,8 @@ def search(analysis: Analysis) -> Markdown:
             else "",
             f"Each trial had at most {count(first.epochs, 'epoch')}."
             * ("epochs" not in plan.ranges),
-            f"Of them, {len(scores)} finished and {diverged} diverged. None scored a test image.",
+            f"Of them, {len(scores)} finished and {diverged} diverged.",
+            "No trial scored a test image.",
             f"Held-out {plan.metric} ran from {number(scores.min())} to {number(scores.max())}. "
             f"The best trial had {settings_list(study.arms[best])} (@tbl-trials). Its score is "
             "optimistic, since it was picked, and short trials favour what learns fast."
