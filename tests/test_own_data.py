@@ -257,6 +257,14 @@ def test_too_many_rows_are_refused_before_any_image_is_read(tmp_path):
         load_dataset(sheet(tmp_path, [["a.png", 1]] * sheets.MAX_ROWS))
 
 
+def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = "file"
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(InputError, match=r"far\.xlsx: a worksheet reaches XFD1048576"):
+        load_dataset(tmp_path / "far.xlsx")
+
+
 def test_external_images_are_scored_and_steer_nothing(lab, phantoms):
     labels, values = sheet(lab, ROWS), {"backbone": "four_block", "patience": 1, "epochs": 2}
     alone, both = train(phantoms, **values), train(phantoms, labels, **values)

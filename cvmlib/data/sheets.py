@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -115,6 +117,7 @@ def _worksheets(path: Path) -> Iterator[Grid]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
+        _check_extent(path)
         with CalamineWorkbook.from_path(path) as book:
             for sheet in map(book.get_sheet_by_name, book.sheet_names):
                 if sheet.height * sheet.width > 200 * MAX_ROWS:
@@ -126,8 +129,21 @@ def _worksheets(path: Path) -> Iterator[Grid]:
                     for row in islice(grid, top + 1, bottom + 1):
                         row[column : column + 1] = grid[top][column : column + 1]
                 yield grid
-    except (CalamineError, OSError) as error:
+    except (CalamineError, OSError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path}: not a workbook that can be read ({error})") from error
+
+
+def _check_extent(path: Path) -> None:
+    """A worksheet is read whole, so one stray cell in its far corner would exhaust the memory."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as book:
+        for name in (name for name in book.namelist() if name.startswith("xl/worksheets/sheet")):
+            with book.open(name) as file:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{2,})(\d+)"', file.read(4096))
+            if corner and 26 ** len(corner[1]) * int(corner[2]) > 20_000 * MAX_ROWS:
+                cell = (corner[1] + corner[2]).decode()
+                raise InputError(f"{path}: a worksheet reaches {cell}. Delete its unused cells.")
 
 
 def _as_text(cell: object) -> str:
