@@ -1,9 +1,16 @@
 """What every checked set of values shares: plain numbers, known keys and readable refusals."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from cvmlib.errors import InputError, unknown
 
@@ -16,6 +23,15 @@ def _not_a_switch(value: object) -> object:
 
 Whole = Annotated[int, BeforeValidator(_not_a_switch)]
 Real = Annotated[float, BeforeValidator(_not_a_switch), Field(allow_inf_nan=False)]
+
+
+def one_of(kind: str, choices: Collection[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in choices:
+            raise ValueError(unknown(kind, name, choices))
+        return name
+
+    return AfterValidator(check)
 
 
 class Strict(BaseModel, frozen=True, coerce_numbers_to_str=True):

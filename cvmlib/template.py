@@ -24,14 +24,15 @@ def sources() -> dict[str, Path]:
 
 def create_study(folder: Path) -> None:
     """The folder may hold other things, such as data, but no file is ever replaced."""
-    present = {name for name in sources() if (folder / name).exists()}
-    changed = [n for n in sorted(present) if (folder / n).read_bytes() != sources()[n].read_bytes()]
+    files = sources()
+    present = {name for name in files if (folder / name).exists()}
+    changed = [n for n in sorted(present) if (folder / n).read_bytes() != files[n].read_bytes()]
     if changed:
         raise InputError(
             f"{folder}: already has its own {', '.join(changed)}, so nothing was written. "
             "Choose another folder."
         )
-    for name, source in sources().items():
+    for name, source in files.items():
         if name not in present:
             with atomically(folder / name) as draft:
                 shutil.copyfile(source, draft)

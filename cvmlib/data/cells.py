@@ -49,8 +49,13 @@ def patient(text: str) -> str | None:
     """A spreadsheet may turn 007 into 7 or 7.0 in some rows, and that is still one patient."""
     if is_unknown(text):
         return None
-    number = re.fullmatch(r"0*(\d+)(\.0)?", plain(text))
-    return number[1] if number else plain(text)
+    return without_zeros(plain(text)) or plain(text)
+
+
+def without_zeros(text: str) -> str | None:
+    """The digits of 007, 7 or 7.0, or None if this is no whole number."""
+    number = re.fullmatch(r"0*(\d+)(\.0)?", text)
+    return number[1] if number else None
 
 
 def age(text: str, per_year: int = 1) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cvmlib.data.images import content_bounds, resize
+from cvmlib.data.splits import IN_ORDER
 
 # In Aariz, copies correlate above 0.99 and different radiographs below 0.8.
 SAME_RADIOGRAPH = 0.9
@@ -67,5 +68,5 @@ def join(radiographs: pd.Series, patients: pd.Series) -> pd.Series:
 
 def leaks(images: pd.DataFrame) -> pd.Series:
     """Which images have one of their group in a later split."""
-    order = images["split"].map({"train": 0, "valid": 1, "test": 2, "external": 3})
+    order = images["split"].map(IN_ORDER.index)
     return order < order.groupby(images["group"]).transform("max")

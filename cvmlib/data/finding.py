@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from cvmlib.data.cells import plain
+from cvmlib.data.cells import plain, without_zeros
 from cvmlib.data.images import is_stray, may_be_image, walk_files
 
 
@@ -43,14 +43,15 @@ class Finder:
         if os.path.isfile(exact := self._root / name) and not is_stray(exact):  # noqa: PTH113
             return exact
         *folders, last = _parts(name)
-        number = re.fullmatch(r"0*(\d+)(\.0)?", last)
-        for key in (last, int(number[1]) if number else None):
+        number = without_zeros(last)
+        for key in (last, int(number) if number else None):
             fits = {
                 path: depth
                 for path in self._by_name.get(key, [])
                 if (depth := self._shared_folders(folders, path)) is not None and may_be_image(path)
             }
-            best = [path for path, depth in fits.items() if depth == max(fits.values())]
+            deepest = max(fits.values(), default=0)
+            best = [path for path, depth in fits.items() if depth == deepest]
             if len(best) == 1:
                 return best[0]
             if best:

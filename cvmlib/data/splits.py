@@ -12,6 +12,7 @@ from cvmlib.files import digest
 SPLITS = ("train", "valid", "test")
 # Images that no network trains on and that steer no choice. `external` is a second dataset.
 TESTS = ("test", "external")
+IN_ORDER = (*SPLITS, "external")
 
 
 def assign_folds(images: pd.DataFrame, folds: int) -> pd.Series:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from cvmlib.data.splits import SPLITS, TESTS
+from cvmlib.data.splits import IN_ORDER, TESTS
 from cvmlib.files import digest
 
 _AGE_BANDS = {10: "under 10", 13: "10 to 12", 16: "13 to 15", np.inf: "16 and over"}
@@ -97,7 +97,7 @@ def summarise(
     """`found` holds any external images too. They count only in the stages and subgroups."""
     everything, found = found[~found["dropped"]], found[found["split"] != "external"]
     used, copies = found[~found["dropped"]], found.groupby("radiograph")["stage"]
-    by_split = {s: rows for s in (*SPLITS, *TESTS) if len(rows := everything.query("split == @s"))}
+    by_split = {s: rows for s in IN_ORDER if len(rows := everything.query("split == @s"))}
     ages = used.dropna(subset="age").groupby("stage")["age"]
     second_copy = copies.shift(-1).where(copies.cumcount() == 0)
     first_rater = found["first_rater"] if found["first_rater"].notna().any() else found["stage"]

@@ -2,11 +2,11 @@
 
 import math
 import random
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from cvmlib.checking import Real, Strict, Whole
+from cvmlib.checking import Real, Strict, Whole, one_of
 from cvmlib.errors import InputError, unknown
 from cvmlib.model.layouts import FILTERS, multiply_adds
 from cvmlib.stats.metrics import METRICS
@@ -59,16 +59,9 @@ class Search(Strict, frozen=True):
     ranges: dict[str, Range] = Field(min_length=1)
     seed: Whole = 0
     """Decides the draws. The study's `seeds` decide the training."""
-    metric: str = "Macro-F1"
+    metric: Annotated[str, one_of("metric", METRICS)] = "Macro-F1"
     max_cost: Real | None = Field(default=None, gt=0)
     """Millions of multiply-adds an image, above which a draw is skipped."""
-
-    @field_validator("metric")
-    @classmethod
-    def _known_metric(cls, metric: str) -> str:
-        if metric not in METRICS:
-            raise ValueError(unknown("metric", metric, METRICS))
-        return metric
 
     @field_validator("ranges")
     @classmethod

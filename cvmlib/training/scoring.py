@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from cvmlib.data.dataset import Dataset
-from cvmlib.data.splits import SPLITS, TESTS
+from cvmlib.data.splits import IN_ORDER, TESTS
 from cvmlib.model.losses import LOSSES
 from cvmlib.model.weights import round_as_stored, serialise
 from cvmlib.stats.calibration import calibrate
@@ -56,7 +56,7 @@ def predict(
     tables += [
         _table(networks, p, name, settings) for name, p in partitions[0].items() if name in TESTS
     ]
-    rank = dataset.images["split"].map([*SPLITS, *TESTS].index)
+    rank = dataset.images["split"].map(IN_ORDER.index)
     in_order = dataset.images.loc[rank.sort_values(kind="stable").index]
     predictions = in_order[["id"]].merge(pd.concat(tables), on="id")
     if not settings.calibrate:

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from cvmlib.checking import Real, Whole, describe_problems
+from cvmlib.checking import Real, Whole, describe_problems, one_of
 from cvmlib.data.tasks import Task
 from cvmlib.errors import InputError, unknown
 from cvmlib.locator.registry import register
@@ -34,7 +34,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
 
     seed: Whole = Field(default=0, ge=0, lt=2**32)
     task: str = "three"
-    loss: str = "ce"
+    loss: Annotated[str, one_of("loss", LOSSES)] = "ce"
     sampler: Literal["auto", "shuffle", "weighted"] = "auto"
     gamma: Real = Field(default=2.0, ge=0)
     backbone: str = "resnet18.a1_in1k"
@@ -86,13 +86,6 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     @classmethod
     def _one_spelling(cls, task: object) -> str:
         return Task.parse(task).name
-
-    @field_validator("loss")
-    @classmethod
-    def _known_loss(cls, loss: str) -> str:
-        if loss not in LOSSES:
-            raise ValueError(unknown("loss", loss, LOSSES))
-        return loss
 
     @field_validator("folds", "image_width")
     @classmethod
