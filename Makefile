@@ -6,10 +6,13 @@ ENV := $(CURDIR)/.conda
 # Quarto needs an activated environment. Only conda holds output back unless told not to.
 RUN := "$(CONDA)" run $(if $(filter conda,$(notdir $(CONDA))),--no-capture-output) --prefix "$(ENV)"
 
-.PHONY: study test lint report benchmark env
+.PHONY: study reproduce test lint report benchmark env
 
 study: env
 	$(RUN) cvm study "$(PARAMS)" $(if $(DATA),--data "$(DATA)")
+
+reproduce: env
+	$(RUN) cvm study $(filter-out params/demo.yml,$(wildcard params/*.yml)) --data "$(or $(DATA),aariz)"
 
 test: env
 	$(RUN) pytest --nbval

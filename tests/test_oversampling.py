@@ -34,7 +34,7 @@ def test_no_arm_shares_a_radiograph_between_training_and_evaluation_unless_it_as
     shutil.copy(next(folder.glob("test/Cephalograms/*")), files[10])
     images, leaky = load_dataset(folder).images, 0
     for settings in EVERY_ARM | {Settings(oversample=True, folds=3), Settings(oversample=True)}:
-        for parts in partition(images, settings):
+        for parts, _ in partition(images, settings):
             seen = {split: set(rows["sha256"]) for split, rows in parts.items()}
             assert bool(seen["train"] & seen["valid"]) == (settings.oversample == "before_split")
             assert "test" not in {*parts["train"]["split"], *parts["valid"]["split"]}
@@ -48,7 +48,7 @@ def test_no_arm_shares_a_radiograph_between_training_and_evaluation_unless_it_as
 def test_oversampling_tops_up_to_the_largest_stage_and_leaves_validation_alone():
     images = load_dataset("phantom").images
     none, after, before, wider, other_seed = (
-        partition(images, STUDY.settings_of(*arm))[0]
+        partition(images, STUDY.settings_of(*arm))[0].rows
         for arm in (["none"], ["after"], ["before"], ["after_70"], ["none", 1])
     )
     assert after["valid"].equals(none["valid"])

@@ -198,7 +198,7 @@ def test_a_made_split_is_stratified_and_keeps_patients_and_copies_together(lab):
     assert (dataset.summary.patients, dataset.summary.dropped) == (21, 0)
     assert dataset.summary.fingerprint != plain.fingerprint
     for values in ({}, {"folds": 3}, {"validation_share": 0.3, "seed": 5}):
-        for parts in partition(dataset.images, Settings(**values)):
+        for parts, _ in partition(dataset.images, Settings(**values)):
             side = {k: split for split, images in parts.items() for k in images.index}
             assert all(side[k] == side[k + 1] for k in range(0, 42, 2))
             assert (side[0], side[7], side[13]) == (side[40], side[30], side[20])

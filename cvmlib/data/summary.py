@@ -46,6 +46,8 @@ class DatasetSummary(Source, frozen=True):
     """For each split, a digit an image, in the order of every run's predictions."""
     device_counts: dict[str, tuple[int, int]]
     """Images found and listed."""
+    device_fingerprint: str = ""
+    """Of which images share a device. It names the runs that leave one out."""
     made_splits: list[str] = []
     """The splits that the labels did not give."""
     patients: int | None = None
@@ -118,6 +120,7 @@ def summarise(
             str(device): (paths.count(), len(paths))
             for device, paths in listed["path"].groupby(_or_unknown(listed["device"]))
         },
+        device_fingerprint=digest(pd.factorize(everything["device"], sort=True)[0].tolist()),
         made_splits=made_splits,
         patients=used["patient"].nunique() or None,
         ages={

@@ -24,7 +24,8 @@ _TABLES = ("history.csv", "predictions.csv")
 
 def run_name(settings: Settings, dataset: DatasetSummary) -> str:
     """Readable at the front, and unique through the identity at the end."""
-    identity = digest(settings.changes(), dataset.fingerprint, TRAINING_VERSION)[:12]
+    devices = [dataset.device_fingerprint] * settings.leave_device_out
+    identity = digest(settings.changes(), dataset.fingerprint, TRAINING_VERSION, *devices)[:12]
     task = settings.task.replace(",", "_")
     mark = "-leaky" * settings.leaks
     return f"{dataset.name}-{task}-{settings.loss}{mark}-seed{settings.seed}-{identity}"

@@ -1,7 +1,7 @@
 """A study, as its params file describes it: arms, seeds and planned contrasts."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
@@ -12,6 +12,16 @@ from cvmlib.locator.registry import register
 from cvmlib.runs.search import Search, Skipped
 from cvmlib.stats.metrics import METRICS
 from cvmlib.training.settings import Settings
+
+# Paper 1's open questions that need runs of their own.
+Question = Literal["crop", "imbalance", "grouping", "learning", "devices"]
+
+
+class Base(Strict, frozen=True):
+    """The arm of another params file whose settings a study starts from."""
+
+    file: str
+    arm: str
 
 
 class Contrasts(Strict, frozen=True):
@@ -35,7 +45,7 @@ class Study(Strict, frozen=True):
     sensitivity: list[str] = []
     """Arms that stay out of the main tables and the omnibus tests."""
     contrasts: dict[str, Contrasts] = {}
-    section: Literal["losses", "stager", "recipes", "oversampling", "search"] = "losses"
+    section: Literal["losses", "stager", "recipes", "oversampling", "search", Question] = "losses"
     """The part of the report that presents this study."""
     margin: float = Field(default=0.05, gt=0)
     """The macro-F1 difference below which two arms count as equivalent."""
@@ -100,7 +110,8 @@ class Study(Strict, frozen=True):
     @model_validator(mode="after")
     def _section_fits(self) -> Self:
         arms = [self.settings_of(arm) for arm in self.arms]
-        if self.section not in {"losses", "search"} and any(s.task != "six" for s in arms):
+        needs_stages = self.section in {"stager", "recipes", "oversampling"}
+        if needs_stages and any(s.task != "six" for s in arms):
             raise ValueError(f"the {self.section} section needs `task: six` in every arm")
         if self.section == "recipes" and any(s.score_test or not s.folds for s in arms):
             raise ValueError("a search for recipes needs `folds`, and `score_test: false`")
@@ -112,15 +123,40 @@ class Study(Strict, frozen=True):
             raise ValueError("a search neither scores test images nor oversamples before its split")
         return self
 
+    @model_validator(mode="after")
+    def _question_fits(self) -> Self:
+        if not self.is_question:
+            return self
+        arms = [self.settings_of(arm) for arm in self.arms]
+        if any(s.folds or s.validation_share for s in arms):
+            raise ValueError(f"the {self.section} section cannot have folds or a validation_share")
+        scales = [s.grouping.merged_into(arms[0].grouping) for s in arms]
+        if self.section != "grouping" and any(scale is None for scale in scales):
+            raise ValueError("each arm's classes should merge into those of the first arm")
+        return self
+
+    @property
+    def is_question(self) -> bool:
+        return self.section in get_args(Question)
+
+    @property
+    def reference(self) -> str:
+        """The arm with which a question compares the others."""
+        return next(iter(self.arms))
+
     def require_arms(self, names: list[str]) -> None:
         for name in names:
             if name not in self.arms:
                 raise InputError(unknown("arm", name, self.arms))
 
 
-def read_study(path: Path) -> Study:
+def read_study(path: Path, is_base: bool = False) -> Study:
     try:
         content = YAML(typ="safe", pure=True).load(path)
+        if isinstance(content, dict) and "based_on" in content:
+            if is_base:
+                raise InputError("a file that others are based on cannot have `based_on` itself")
+            content = _with_base(content, path.parent)
         is_search = isinstance(content, dict) and "search" in content
         return Study.model_validate(_with_trials(content) if is_search else content)
     except OSError as error:
@@ -133,11 +169,25 @@ def read_study(path: Path) -> Study:
         raise InputError(f"{path}: {error}") from None
 
 
+def _shared_settings(content: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(given := content.get("settings", {}), dict):
+        raise InputError("settings: should be a dictionary")
+    return given
+
+
+def _with_base(content: dict[str, Any], folder: Path) -> dict[str, Any]:
+    try:
+        base = Base.model_validate(content.pop("based_on"))
+    except ValidationError:
+        raise InputError("based_on: should be like {file: stager.yml, arm: fast}") from None
+    study = read_study(folder / base.file, is_base=True)
+    study.require_arms([base.arm])
+    return content | {"settings": study.settings | study.arms[base.arm] | _shared_settings(content)}
+
+
 def _with_trials(content: dict[str, Any]) -> dict[str, Any]:
     if "arms" in content:
         raise InputError("a search draws its own arms, so give `search` or `arms`, not both")
-    if not isinstance(given := content.get("settings", {}), dict):
-        raise InputError("settings: should be a dictionary")
-    shared = {"score_test": False} | given
+    shared = {"score_test": False} | _shared_settings(content)
     arms, skipped = Search.model_validate(content["search"]).draw(shared)
     return {"section": "search"} | content | {"settings": shared, "arms": arms, "skipped": skipped}

@@ -14,7 +14,7 @@ from cvmlib.data.images import resize
 from cvmlib.locator.boxes import Box, cut
 from cvmlib.locator.cached import check_refusals, map_located
 from cvmlib.locator.locate import Location
-from cvmlib.training.partitions import partition
+from cvmlib.training.partitions import Partition, partition
 from cvmlib.training.settings import TRAINING_VERSION, Settings
 
 # A crop is stored with this much around it, so that a moved view still shows the neck.
@@ -32,6 +32,10 @@ class Part:
     """Class numbers from 0."""
     in_training: Sequence[bool] = ()
     """Whether the network trains on this radiograph, or on a copy of it."""
+    scored: Sequence[bool] = ()
+    """Whether this network's prediction is the one that counts."""
+    draws: int | None = None
+    """The length of a training epoch, if that is not the number of images."""
 
 
 def load_partitions(
@@ -40,14 +44,15 @@ def load_partitions(
     """For each network to train, its `train` and `valid` images, and `test` if that is scored."""
     pixels = torch.from_numpy(_stored_pixels(dataset.images, settings))[:, None].to(device)
 
-    def load(rows: pd.DataFrame, train: pd.DataFrame) -> Part:
+    def load(rows: pd.DataFrame, of: Partition) -> Part:
         targets = torch.tensor(rows["class"].to_numpy() - 1, device=device)
-        seen = rows["radiograph"].isin(train["radiograph"])
-        return Part(list(rows["id"]), pixels[list(rows.index)], targets, list(seen))
+        seen = list(rows["radiograph"].isin(of.rows["train"]["radiograph"]))
+        images = pixels[list(rows.index)]
+        return Part(list(rows["id"]), images, targets, seen, list(rows["scored"]), of.draws)
 
     return [
-        {split: load(rows, parts["train"]) for split, rows in parts.items()}
-        for parts in partition(dataset.images, settings)
+        {split: load(rows, each) for split, rows in each.rows.items()}
+        for each in partition(dataset.images, settings)
     ]
 
 

@@ -59,14 +59,15 @@ def _chances(targets: Tensor, settings: Settings) -> Tensor:
     return class_weights(targets, settings.grouping.classes)[targets]
 
 
-def epoch_order(targets: Tensor, settings: Settings, random: torch.Generator) -> Tensor:
-    """As many draws as there are images: each image once, or weighted with replacement."""
-    targets = targets.cpu()
+def epoch_order(
+    targets: Tensor, settings: Settings, random: torch.Generator, draws: int | None = None
+) -> Tensor:
+    """One draw an image unless more are asked for: in shuffled rounds, or weighted at random."""
+    targets, draws = targets.cpu(), draws or len(targets)
     if settings.effective_sampler == "shuffle":
-        return torch.randperm(len(targets), generator=random)
-    return torch.multinomial(
-        _chances(targets, settings), len(targets), replacement=True, generator=random
-    )
+        rounds = range(math.ceil(draws / len(targets)))
+        return torch.cat([torch.randperm(len(targets), generator=random) for _ in rounds])[:draws]
+    return torch.multinomial(_chances(targets, settings), draws, replacement=True, generator=random)
 
 
 def fit(
@@ -78,20 +79,22 @@ def fit(
     """Train in place, and return a row an epoch. Validation decides nothing without `patience`."""
     train, valid = parts["train"], parts["valid"]
     criterion = _criterion(settings, train)
-    optimiser = build_optimiser(network, settings, len(train.ids))
+    optimiser = build_optimiser(network, settings, train.draws or len(train.ids))
     random = torch.Generator().manual_seed(settings.seed + (fold << 24))
     history, start = [], time.perf_counter()
     stopping = EarlyStopping(network, settings.patience, settings.min_delta)
     for epoch in range(1, settings.epochs + 1):
         network.train()
-        order = epoch_order(train.targets, settings, random).to(train.targets.device)
+        order = epoch_order(train.targets, settings, random, train.draws).to(train.targets.device)
         outputs = []
         for batch in order.split(settings.batch_size):
             images, targets = training_batch(train, batch, settings, random)
             logits = network(images)
             optimiser.descend(criterion(logits, targets))
             outputs.append(logits.detach())
-        row: dict[str, float] = {"fold": fold + 1} if settings.folds else {}
+        row: dict[str, float] = (
+            {"fold": fold + 1} if settings.folds or settings.leave_device_out else {}
+        )
         row["epoch"] = epoch
         for split, logits, targets in (
             ("train", torch.cat(outputs), train.targets[order]),

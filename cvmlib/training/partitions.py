@@ -1,18 +1,25 @@
 """Which images each network of a run trains on, and which it is scored on."""
 
+from typing import NamedTuple
+
 import pandas as pd
 
 from cvmlib.data.splits import TESTS, assign_folds, deal, oversampled
+from cvmlib.data.subsets import subset
 from cvmlib.errors import InputError
 from cvmlib.training.settings import Settings
 
 
-def partition(images: pd.DataFrame, settings: Settings) -> list[dict[str, pd.DataFrame]]:
-    """For each network, the rows of `train` and `valid`, and of any test split that is scored.
+class Partition(NamedTuple):
+    rows: dict[str, pd.DataFrame]
+    """Of `train`, `valid` and any test split. The network answers for those marked `scored`."""
+    draws: int
+    """An epoch's length. Withholding images never shortens it, so only the data changes."""
 
-    Test images are set apart first, so no way of splitting or copying can reach them.
-    """
-    images = images.assign(**{"class": settings.grouping.classes_of(images["stage"])})
+
+def partition(images: pd.DataFrame, settings: Settings) -> list[Partition]:
+    """One for each network. Test images are set apart first, where no split or copy reaches."""
+    images = images.assign(**{"class": settings.grouping.classes_of(images["stage"])}, scored=True)
     is_test = images["split"].isin(TESTS)
     test = {str(split): rows for split, rows in images[is_test].groupby("split")}
     development, test = images[~is_test], test if settings.score_test else {}
@@ -23,10 +30,31 @@ def partition(images: pd.DataFrame, settings: Settings) -> list[dict[str, pd.Dat
     partitions = []
     for held_out in _held_out(development, settings):
         train, valid = development[~held_out.to_numpy()], development[held_out.to_numpy()]
-        if settings.oversample == "after_split":
-            train = oversampled(train, settings.seed)
-        partitions.append({"train": train, "valid": valid, **test})
+        parts = {"train": train, "valid": valid, **test}
+        draws = len(_with_copies(train, settings))
+        for rows in _by_device(parts) if settings.leave_device_out else [parts]:
+            kept = subset(rows["train"], settings.train_share, settings.imbalance, settings.seed)
+            partitions.append(Partition(rows | {"train": _with_copies(kept, settings)}, draws))
     return partitions
+
+
+def _with_copies(train: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    return oversampled(train, settings.seed) if settings.oversample == "after_split" else train
+
+
+def _by_device(parts: dict[str, pd.DataFrame]) -> list[dict[str, pd.DataFrame]]:
+    """A network for each device of the held-out images, trained on the other devices."""
+    train, held_out = parts["train"], {k: rows for k, rows in parts.items() if k != "train"}
+    if train["device"].nunique() < 2:
+        raise InputError(
+            "leave_device_out needs training images from two or more devices. Name each image's "
+            "device in a `device` column."
+        )
+    return [
+        {"train": train[train["device"] != device]}
+        | {split: rows.assign(scored=rows["device"] == device) for split, rows in held_out.items()}
+        for device in sorted(set(pd.concat(held_out)["device"]))
+    ]
 
 
 def _held_out(development: pd.DataFrame, settings: Settings) -> list[pd.Series]:

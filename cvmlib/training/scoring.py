@@ -43,6 +43,7 @@ def predict(
 ) -> tuple[pd.DataFrame, bytes | None]:
     """Each network scores the images held out from it, and all of them together the test images.
 
+    With a device left out, each image is scored by the network that never saw its device.
     Rows follow the dataset's order, split by split. A calibrated run can become a stager, so its
     weights are returned too, and are rounded first so that these predictions are the stager's.
     """
@@ -53,8 +54,12 @@ def predict(
         _table([network], parts["valid"], f"fold{fold}" if settings.folds else "valid", settings)
         for fold, (network, parts) in enumerate(zip(networks, partitions, strict=True), start=1)
     ]
+    teams = [[network] for network in networks] if settings.leave_device_out else [networks]
     tables += [
-        _table(networks, p, name, settings) for name, p in partitions[0].items() if name in TESTS
+        _table(team, part, split, settings)
+        for team, parts in zip(teams, partitions, strict=False)
+        for split, part in parts.items()
+        if split in TESTS
     ]
     rank = dataset.images["split"].map(IN_ORDER.index)
     in_order = dataset.images.loc[rank.sort_values(kind="stable").index]
@@ -77,4 +82,4 @@ def _table(networks: list[nn.Module], part: Part, split: str, settings: Settings
     columns |= {f"p{k}": p.numpy() for k, p in enumerate(probabilities.T, 1)}
     if settings.validation_share:
         columns["in_training"] = list(map(int, part.in_training))
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns)[list(part.scored)]

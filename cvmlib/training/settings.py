@@ -70,6 +70,9 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     oversample: Literal["none", "after_split", "before_split"] = "none"
     patience: Whole = Field(default=0, ge=0)
     min_delta: Real = Field(default=0.001, ge=0)
+    train_share: Real = Field(default=1.0, gt=0, le=1)
+    imbalance: Real = Field(default=0.0, ge=0, le=1000)
+    leave_device_out: bool = False
 
     @field_validator("filters", mode="before")
     @classmethod
@@ -87,10 +90,10 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     def _one_spelling(cls, task: object) -> str:
         return Task.parse(task).name
 
-    @field_validator("folds", "image_width")
+    @field_validator("folds", "image_width", "imbalance")
     @classmethod
-    def _off_or_large_enough(cls, value: int, field: ValidationInfo) -> int:
-        least = 2 if field.field_name == "folds" else 64
+    def _off_or_large_enough(cls, value: float, field: ValidationInfo) -> float:
+        least = {"folds": 2, "image_width": 64, "imbalance": 1}[str(field.field_name)]
         if 0 < value < least:
             raise ValueError(f"{value} should be 0, or at least {least}")
         return value
@@ -109,6 +112,8 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
             )
         if self.folds and (self.validation_share or self.patience):
             raise ValueError("folds cannot go with validation_share or patience")
+        if self.leave_device_out and (self.folds or self.validation_share or self.patience):
+            raise ValueError("leave_device_out cannot go with folds, validation_share or patience")
         if self.leaks and not self.validation_share:
             raise ValueError("oversample 'before_split' needs a validation_share, such as 0.2")
         return self
