@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from support import ROOT
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.report.stager_findings import MEASURES
 from cvmlib.runs.publish import read_published
-from cvmlib.stats.analysis import Analysis
 from cvmlib.training.settings import Settings
 
 RESULTS = read_published(ROOT / "reports" / "results" / "stager")

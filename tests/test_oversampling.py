@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score, cohen_kappa_score
 from support import ROOT, made_up_dataset, made_up_results, made_up_run, train
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.data.dataset import load_dataset
 from cvmlib.errors import InputError
 from cvmlib.report import oversampling_figures, oversampling_findings, oversampling_tables, paper2
@@ -14,7 +15,6 @@ from cvmlib.runs.store import save_run
 from cvmlib.runs.study import Study, read_study
 from cvmlib.runs.survey import survey_runs
 from cvmlib.stats import metrics
-from cvmlib.stats.analysis import Analysis
 from cvmlib.training.partitions import partition
 from cvmlib.training.settings import Settings
 

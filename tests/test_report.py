@@ -16,6 +16,7 @@ from support import (
     words,
 )
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import SIX_STAGES, THREE_GROUPS
 from cvmlib.report import loss_findings, loss_tables, stager_certainty, stager_findings
 from cvmlib.report.page import Page
@@ -23,7 +24,6 @@ from cvmlib.runs.publish import published_studies
 from cvmlib.runs.store import save_run
 from cvmlib.runs.study import Study, read_study
 from cvmlib.runs.survey import survey_runs
-from cvmlib.stats.analysis import Analysis
 from cvmlib.training.settings import Settings
 
 STUDY = read_study(ROOT / "params" / "formulation.yml")

@@ -1,13 +1,13 @@
 import pytest
 from support import ROOT, command, made_up_results
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.errors import InputError
 from cvmlib.report import trials
 from cvmlib.runs.publish import read_published
+from cvmlib.runs.ranking import best_trial
 from cvmlib.runs.search import cost_of
 from cvmlib.runs.study import read_study
-from cvmlib.stats.analysis import Analysis
-from cvmlib.stats.trials import best_trial
 
 PAPERS = (ROOT / "params" / "search.yml").read_text("utf-8")
 

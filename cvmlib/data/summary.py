@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from cvmlib.data.splits import IN_ORDER, TESTS
 from cvmlib.files import digest
+from cvmlib.stats.metrics import confusion
 
 _AGE_BANDS = {10: "under 10", 13: "10 to 12", 16: "13 to 15", np.inf: "16 and over"}
 # The mean age of fewer patients would say too much about each of them.
@@ -154,5 +155,5 @@ def _subgroups(images: pd.DataFrame) -> dict[str, Subgroups]:
 
 def _crossed(first: pd.Series, second: pd.Series) -> list[list[int]]:
     both = first.notna() & second.notna()
-    cells = (6 * (first[both] - 1) + second[both] - 1).astype(int)
-    return np.bincount(cells, minlength=36).reshape(6, 6).tolist() if both.any() else []
+    counts = confusion(first[both].astype(int), second[both].astype(int), classes=6)
+    return counts.tolist() if both.any() else []

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.data.summary import DatasetSummary
 from cvmlib.report import paper2, text
 from cvmlib.report.design import source
 from cvmlib.report.text import Markdown, count, number, percent
 from cvmlib.stats import bootstrap, metrics
-from cvmlib.stats.analysis import Analysis
 
 _ORIGINS = {
     "aariz": "The radiographs are lateral cephalograms from the public Aariz dataset "

@@ -1,10 +1,10 @@
 """What a study ran on and how: the computed parts of the methods and the limitations."""
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.report import text
 from cvmlib.report.text import Markdown, count, listing, literal
 from cvmlib.runs.results import Results
 from cvmlib.runs.survey import BY_HAND, STRATEGY
-from cvmlib.stats.analysis import Analysis
 from cvmlib.training.settings import Settings
 
 _TASKS = {"six": " (CS1 to CS6)", "three": " (pre-peak CS1–3, peak CS4, post-peak CS5–6)"}

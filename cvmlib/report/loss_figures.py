@@ -3,12 +3,12 @@
 import altair as alt
 import pandas as pd
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import Task
 from cvmlib.report import charts, paper1
 from cvmlib.report.design import source
 from cvmlib.report.loss_tables import slug
 from cvmlib.report.text import Markdown
-from cvmlib.stats.analysis import Analysis
 
 
 def confusions(analysis: Analysis) -> Markdown:

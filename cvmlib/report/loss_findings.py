@@ -3,11 +3,11 @@
 from itertools import combinations, permutations
 from math import comb, isnan
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import THREE_GROUPS, Task
 from cvmlib.report import design, loss_figures, loss_tables, paper1, text
 from cvmlib.report.text import Markdown, count, listing, literal, number
 from cvmlib.stats import metrics
-from cvmlib.stats.analysis import Analysis
 from cvmlib.stats.inference import ALPHA, smallest_p
 
 

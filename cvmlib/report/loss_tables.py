@@ -2,12 +2,12 @@
 
 import pandas as pd
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import THREE_GROUPS, Task
 from cvmlib.report import paper1, text
 from cvmlib.report.design import arm_name, source
 from cvmlib.report.text import Markdown, literal, number, p_value
 from cvmlib.stats import inference, metrics
-from cvmlib.stats.analysis import Analysis
 from cvmlib.stats.metrics import METRICS
 
 

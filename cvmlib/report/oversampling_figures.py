@@ -3,12 +3,12 @@
 import altair as alt
 import pandas as pd
 
+from cvmlib.analysis import leakage
+from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import SIX_STAGES
 from cvmlib.report import charts, paper2, text
 from cvmlib.report.design import source, title
 from cvmlib.report.text import Markdown
-from cvmlib.stats import leakage
-from cvmlib.stats.analysis import Analysis
 
 
 def _heading(unseen: Analysis, arm: str) -> list[str]:

@@ -1,12 +1,12 @@
 """The conclusions of paper 2's section. Each sentence is chosen by the numbers."""
 
+from cvmlib.analysis import leakage
+from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import SIX_STAGES
 from cvmlib.report import paper2, text
 from cvmlib.report.design import source, title, with_runs
 from cvmlib.report.oversampling_tables import BALANCED
 from cvmlib.report.text import Markdown, count, listing, number, percent
-from cvmlib.stats import leakage
-from cvmlib.stats.analysis import Analysis
 
 
 def protocol(unseen: Analysis) -> Markdown:

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
+from cvmlib.analysis import leakage
+from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import SIX_STAGES
 from cvmlib.model import layouts
 from cvmlib.report import paper2, text
 from cvmlib.report.design import source, title, with_runs
 from cvmlib.report.text import Markdown, number
-from cvmlib.stats import leakage, metrics
-from cvmlib.stats.analysis import Analysis
+from cvmlib.stats import metrics
 
 BALANCED = "Balanced accuracy"
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.files import results_folder, runs_folder
 from cvmlib.report import design, loss_tables, text
 from cvmlib.report.text import Markdown, literal
 from cvmlib.runs.publish import published_studies
 from cvmlib.runs.results import Results
 from cvmlib.runs.survey import survey_runs
-from cvmlib.stats.analysis import Analysis
 
 _HELD_OUT = {"test": "Test scores", "fold": "Out-of-fold scores", "valid": "Validation scores"}
 

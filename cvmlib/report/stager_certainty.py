@@ -3,12 +3,12 @@
 import altair as alt
 import pandas as pd
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.report import charts, design, text
 from cvmlib.report.design import title
 from cvmlib.report.stager_findings import MEASURES, calibrated_arms
 from cvmlib.report.text import Markdown, count, number, percent
 from cvmlib.stats import calibration, inference
-from cvmlib.stats.analysis import Analysis
 
 _SPLITS = {"fold": "Out of fold", "test": "Test"}
 

@@ -4,12 +4,12 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import SIX_STAGES, THREE_GROUPS, Task
 from cvmlib.locator.registry import locator_record
 from cvmlib.report import charts, design, paper1, text
 from cvmlib.report.design import title, with_runs
 from cvmlib.report.text import Markdown, count, literal, number
-from cvmlib.stats.analysis import Analysis
 from cvmlib.training.settings import SPINES_A_STEP, Settings
 
 MEASURES: dict[str, tuple[str, Task]] = {

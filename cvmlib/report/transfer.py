@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.report import text
 from cvmlib.report.design import arm_name, source
 from cvmlib.report.text import Markdown, count, literal, number
 from cvmlib.stats import inference, metrics
-from cvmlib.stats.analysis import Analysis
 
 
 def subgroups(analysis: Analysis) -> Markdown:

@@ -1,11 +1,11 @@
 """A random search: what was drawn, and what won."""
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.report import text
 from cvmlib.report.design import settings_list, source
 from cvmlib.report.text import Markdown, count, literal, number
+from cvmlib.runs.ranking import best_trial, rank_trials
 from cvmlib.runs.search import Range
-from cvmlib.stats.analysis import Analysis
-from cvmlib.stats.trials import best_trial, rank_trials
 
 
 def _in_words(values: Range) -> str:

@@ -9,11 +9,11 @@ from cvmlib.data.dataset import NAMED, load_dataset
 from cvmlib.errors import InputError, unknown
 from cvmlib.files import project_root, results_folder
 from cvmlib.runs.publish import publish, published_studies
+from cvmlib.runs.ranking import best_trial
 from cvmlib.runs.results import Plan, Results, collect, plan_path, stored_plans
 from cvmlib.runs.schedule import Job, find_profile, train_all
 from cvmlib.runs.store import diverged_in, is_finished, note_divergence, save_run
 from cvmlib.runs.study import read_study
-from cvmlib.stats.trials import best_trial
 
 
 @dataclass(frozen=True)

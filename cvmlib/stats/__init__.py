@@ -1,1 +1,1 @@
-"""Metrics and inference over stored predictions. Nothing here imports torch."""
+"""Metrics, tests and calibration, as functions of arrays. Nothing here imports torch."""

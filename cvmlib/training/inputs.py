@@ -12,8 +12,8 @@ from cvmlib.data.cache import Arrays, map_decoded, remembered
 from cvmlib.data.dataset import Dataset
 from cvmlib.data.images import resize
 from cvmlib.locator.boxes import Box, cut
-from cvmlib.locator.cached import check_refusals, map_located
 from cvmlib.locator.locate import Location
+from cvmlib.training.located import check_refusals, map_located
 from cvmlib.training.partitions import Partition, partition
 from cvmlib.training.settings import TRAINING_VERSION, Settings
 

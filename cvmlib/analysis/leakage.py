@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
+from cvmlib.analysis.arms import Analysis
 from cvmlib.files import digest
 from cvmlib.runs.results import Results
-from cvmlib.stats.analysis import Analysis
 from cvmlib.stats.bootstrap import Estimate
 
 ORDERS = ("none", "after_split", "before_split")

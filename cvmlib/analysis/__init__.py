@@ -1,0 +1,1 @@
+"""Compare the arms of a study, from their stored predictions."""
