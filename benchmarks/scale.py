@@ -28,9 +28,10 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import made_up_results, store_results
 
 STATISTICS = """
-from cvmlib.report import loss_findings, loss_tables, page
+from cvmlib.analysis import claims
+from cvmlib.report import loss_tables, page
 losses = page.Page.own().losses
-for part in (loss_tables.contrasts, loss_tables.differences, loss_findings.loss_claim):
+for part in (loss_tables.contrasts, loss_tables.differences, claims.no_loss_wins):
     part(losses)
 for task in losses.tasks:
     loss_tables.omnibus(losses, task)

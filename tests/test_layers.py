@@ -13,7 +13,7 @@ def test_a_package_imports_only_those_before_it():
     upward = [
         (path.name, imported)
         for position, package in enumerate(LAYERS)
-        for path in (library / package).glob("*.py")
+        for path in (library / package).rglob("*.py")
         for imported in re.findall(r"(?:from|import) cvmlib\.(\w+)", path.read_text("utf-8"))
         if imported in LAYERS[position + 1 :]
     ]

@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score, cohen_kappa_score
 from support import ROOT, made_up_dataset, made_up_results, made_up_run, train
 
+from cvmlib.analysis import claims
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.dataset import load_dataset
 from cvmlib.errors import InputError
@@ -24,6 +25,8 @@ EVERY_ARM = {
     for study in map(read_study, (ROOT / "params").glob("*.yml"))
     for arm in study.arms
     for seed in study.seeds[:2]
+    # The tiny dataset cannot be made that uneven.
+    if study.settings_of(arm).imbalance <= 1
 }
 
 
@@ -33,6 +36,7 @@ def test_no_arm_shares_a_radiograph_between_training_and_evaluation_unless_it_as
         shutil.copy(source, copy)
     shutil.copy(next(folder.glob("test/Cephalograms/*")), files[10])
     images, leaky = load_dataset(folder).images, 0
+    images["device"] = images.index % 2
     for settings in EVERY_ARM | {Settings(oversample=True, folds=3), Settings(oversample=True)}:
         for parts, _ in partition(images, settings):
             seen = {split: set(rows["sha256"]) for split, rows in parts.items()}
@@ -103,17 +107,20 @@ def analyse(seeds=4, **options):
 
 def test_the_verdicts_follow_the_numbers():
     remembering, forgetting = analyse(), analyse(remembers=False)
-    assert oversampling_findings.leaks(remembering).count("**the leak inflated") == 3
-    assert "first claim is **not supported**" in oversampling_findings.claims(remembering)
-    assert "first claim is **inconclusive**" in oversampling_findings.claims(forgetting)
-    assert "inflated" not in oversampling_findings.leaks(analyse(seeds=1))
+    assert "**the leak inflated" in oversampling_findings.leak(remembering)
+    assert oversampling_findings.other_networks(remembering).count("**the leak inflated") == 2
+    assert claims.validation_is_honest(remembering).verdict == "not supported"
+    assert claims.validation_is_honest(forgetting).verdict == "inconclusive"
+    assert "inflated" not in oversampling_findings.leak(analyse(seeds=1))
+    assert claims.own_network_wins(analyse(noise={"resnet50": 0.3})).verdict == "not supported"
     helped = analyse(noise={"after": 0.3, "two_layer_after": 0.3})
-    assert "second is **supported**" in oversampling_findings.claims(helped)
+    assert claims.oversampling_helps(helped).verdict == "supported"
+    assert claims.own_network_wins(helped).verdict == "supported"
     assert "did not learn" not in oversampling_findings.final_network(helped)
     for run in helped.results.all_runs:
         run.predictions["predicted"] = 5
     assert "did not learn" in oversampling_findings.final_network(Analysis(helped.results))
-    assert "second is **inconclusive**" in oversampling_findings.claims(Analysis(helped.results))
+    assert claims.oversampling_helps(Analysis(helped.results)).verdict == "inconclusive"
 
 
 def test_a_leaky_run_made_by_hand_is_reported_and_marked(tmp_path):
@@ -127,7 +134,7 @@ def test_a_leaky_arm_is_marked_wherever_it_appears():
     tables, findings = oversampling_tables, oversampling_findings
     for part in (
         *(tables.scores, tables.effects, tables.copies, tables.models),
-        *(tables.classification_reports, findings.leaks, findings.copies, findings.abstract),
+        *(tables.classification_reports, findings.leak, findings.copies, findings.abstract),
     ):
         assert (
             part(analysis).count("before the split (leaky)")

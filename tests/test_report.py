@@ -16,9 +16,10 @@ from support import (
     words,
 )
 
+from cvmlib.analysis import claims
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import SIX_STAGES, THREE_GROUPS
-from cvmlib.report import loss_findings, loss_tables, stager_certainty, stager_findings
+from cvmlib.report import doubling, loss_findings, loss_tables, stager_certainty, stager_findings
 from cvmlib.report.page import Page
 from cvmlib.runs.publish import published_studies
 from cvmlib.runs.store import save_run
@@ -38,33 +39,46 @@ def test_a_winning_loss_is_named():
     analysis = analyse({"focal": 0.4})
     assert "*Focal, γ = 2* beat every other" in loss_findings.ranking(analysis, THREE_GROUPS)
     assert "a difference in Accuracy, Macro-F1" in loss_findings.omnibus(analysis, THREE_GROUPS)
-    assert "**not supported**" in loss_findings.loss_claim(analysis)
+    gap, verdict = claims.no_loss_wins(analysis)
+    assert verdict == "not supported"
+    assert gap.estimate.interval[0] > 0
 
 
 def test_no_difference_is_equivalence_only_with_enough_images():
-    assert "**inconclusive**" in loss_findings.loss_claim(analyse(size=3))
-    assert "**supported**" in loss_findings.loss_claim(analyse(size=100))
+    assert claims.no_loss_wins(analyse(size=3)).verdict == "inconclusive"
+    many = analyse(size=100)
+    assert claims.no_loss_wins(many).verdict == "supported"
+    assert claims.no_loss_wins(Analysis(many.results.without(["focal"]))).verdict == "inconclusive"
 
 
 def test_a_change_of_scale_is_not_an_effect_of_the_formulation():
     same = analyse(size=100)
     assert same.estimate("ce", "Macro-F1").value > same.estimate("six_ce", "Macro-F1").value + 0.15
-    assert "**not supported**" in loss_findings.formulation_claim(same)
-    assert "**supported**" in loss_findings.formulation_claim(analyse({"ce": 0.4, "weighted": 0.4}))
+    assert claims.groups_beat_stages(same).verdict == "not supported"
+    assert re.search(r"or (all|9\d%) of that rise.*\*\*equivalent", doubling.accounts(same))
+    better = analyse({"ce": 0.4, "weighted": 0.4})
+    assert claims.groups_beat_stages(better).verdict == "supported"
+    assert "**helped**" in doubling.accounts(better)
 
 
-def test_one_seed_gives_no_p_and_no_winner():
+def test_one_seed_gives_no_p_and_no_verdict():
     analysis = analyse({"focal": 0.1}, seeds=1)
     assert "**inconclusive**" in loss_findings.ranking(analysis, THREE_GROUPS)
     assert loss_tables.contrasts(analysis).count("Not testable") == 4
+    for claim in (claims.no_loss_wins, claims.all_beat_guessing, claims.groups_beat_stages):
+        assert claim(analysis).verdict == "inconclusive"
 
 
 def test_models_that_learnt_nothing_do_not_support_the_paper():
-    results = analyse().results
-    for run in results.all_runs:
-        run.predictions["predicted"] = 3
-    assert "not all of them beat guessing" in loss_findings.ranking(Analysis(results), THREE_GROUPS)
-    assert "**inconclusive**" in loss_findings.loss_claim(Analysis(results))
+    learnt = analyse()
+    assert claims.all_beat_guessing(learnt).verdict == "supported"
+    for run in learnt.results.all_runs:
+        run.predictions["predicted"] = run.record.settings.grouping.classes
+    blind = Analysis(learnt.results)
+    assert "not all of them beat guessing" in loss_findings.ranking(blind, THREE_GROUPS)
+    assert claims.no_loss_wins(blind).verdict == "inconclusive"
+    assert claims.groups_beat_stages(blind).verdict == "inconclusive"
+    assert claims.all_beat_guessing(blind).verdict == "not supported"
 
 
 def test_too_few_seeds_are_not_reported_as_a_null_result():
@@ -116,7 +130,7 @@ def test_runs_made_by_hand_are_sorted_by_dataset_and_protocol(tmp_path):
 
 
 def test_statistics_and_the_report_never_import_torch():
-    code = "import sys, cvmlib.report.page, cvmlib.report.loss_findings, cvmlib.runs.workflow; "
+    code = "import sys, cvmlib.report.argument, cvmlib.report.diagrams, cvmlib.runs.workflow; "
     assert (
         subprocess.run([sys.executable, "-c", code + "sys.exit('torch' in sys.modules)"]).returncode
         == 0

@@ -1,5 +1,6 @@
 """The statistics of one study: scores by seed, tests between arms, and bootstrap estimates."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from math import comb, nan
@@ -13,6 +14,21 @@ from cvmlib.stats import bootstrap, inference
 from cvmlib.stats.metrics import BY_NAME, macro_f1, random_classifier
 
 
+@dataclass(frozen=True)
+class Effect:
+    """A difference between recipes, and what it allows us to conclude."""
+
+    estimate: bootstrap.Estimate
+    seeds: int
+    """Of the arm that has fewest."""
+    margin: float | None = None
+    """Within which it counts as no difference. Without one, nothing does."""
+
+    @property
+    def verdict(self) -> bootstrap.Verdict:
+        return self.estimate.verdict(self.margin) if self.seeds > 1 else "inconclusive"
+
+
 class Analysis:
     def __init__(self, results: Results, split: str = "test") -> None:
         """Of the arms that scored this split: `test`, `external`, `valid` or (out of) `fold`."""
@@ -23,6 +39,7 @@ class Analysis:
             [int(s) for name in splits for s in self.dataset.stages.get(name, "")]
         )
         self._others: dict[str, Analysis] = {}
+        self._omnibus: dict[tuple[Task, str], tuple[float, float]] = {}
         self._resampled: dict[tuple[str, Task], bootstrap.Resampled] = {}
 
     def on(self, split: str) -> "Analysis":
@@ -69,9 +86,12 @@ class Analysis:
             merging = np.eye(task.classes, dtype=int)[merged - 1]
             counts = merging.T @ self.results.counts(arm, self.split) @ merging
             return bootstrap.resample_unpaired(counts, seeds)
-        predicted = np.stack([rows["predicted"] for rows in self.results.rows(arm, self.split)])
-        true = task.classes_of(self.stages)
-        return bootstrap.resample(true, merged[predicted - 1], task.classes, seeds, self._weights)
+        true, predicted = task.classes_of(self.stages), merged[self.predicted(arm) - 1]
+        return bootstrap.resample(true, predicted, task.classes, seeds, self._weights)
+
+    def predicted(self, arm: str) -> np.ndarray:
+        """Class numbers, as (seed, image)."""
+        return np.stack([rows["predicted"] for rows in self.results.rows(arm, self.split)])
 
     def scores(self, arm: str, metric: str, task: Task | None = None) -> np.ndarray:
         """One score a seed."""
@@ -96,17 +116,44 @@ class Analysis:
     def has_learnt(self, arm: str) -> bool:
         return self.estimate(arm, "Macro-F1").interval[0] > self.chance(self.results.task(arm))
 
-    def verdict(self, first: str, second: str, task: Task | None = None) -> str:
-        """On macro-F1, the primary metric."""
-        if not self.has_repeats(first, second):
-            return "inconclusive"
-        return self.difference(first, second, task=task).verdict(self.study.margin)
+    def fewest_seeds(self, *arms: str) -> int:
+        return min(len(self.results.runs[arm]) for arm in arms)
+
+    def effect(
+        self, *pairs: tuple[str, str], metric: str = "Macro-F1", task: Task | None = None
+    ) -> Effect:
+        """The first arm of a pair less the second, averaged over the pairs.
+
+        Models that learnt nothing are alike, but that does not make their recipes equivalent.
+        """
+        arms = [arm for pair in pairs for arm in pair]
+        gap = bootstrap.combine([self.difference(*pair, metric, task) for pair in pairs])
+        has_margin = metric == "Macro-F1" and all(map(self.has_learnt, arms))
+        return Effect(gap, self.fewest_seeds(*arms), self.study.margin if has_margin else None)
+
+    def subgroups(self, kind: str) -> dict[str, np.ndarray]:
+        """For each device, sex or age band, which of this split's images belong to it."""
+        groups = self.dataset.subgroups.get(self.split, {}).get(kind)
+        if not groups:
+            return {}
+        members = np.array(groups.members.split(), dtype=int)
+        return {name: members == position for position, name in enumerate(groups.names)}
+
+    def within(self, arm: str, members: np.ndarray) -> bootstrap.Resampled:
+        """The arm on a subgroup, which is too small to resample within each stage."""
+        task, seeds = self.results.task(arm), self.results.seeds(arm)
+        true, predicted = task.classes_of(self.stages[members]), self.predicted(arm)[:, members]
+        weights = bootstrap.image_weights(np.zeros(len(true)))
+        return bootstrap.resample(true, predicted, task.classes, seeds, weights)
 
     def pairs(self, task: Task) -> list[tuple[str, str]]:
         return list(combinations(self.main_arms(task), 2))
 
     def omnibus(self, task: Task, metric: str) -> tuple[float, float]:
-        return inference.kruskal_wallis([self.scores(arm, metric) for arm in self.main_arms(task)])
+        if (task, metric) not in self._omnibus:
+            samples = [self.scores(arm, metric) for arm in self.main_arms(task)]
+            self._omnibus[task, metric] = inference.kruskal_wallis(samples)
+        return self._omnibus[task, metric]
 
     def contrasts(self, family: str) -> pd.DataFrame:
         """The planned tests, with Holm's p and Bonferroni's bound over every possible pair."""
@@ -127,13 +174,19 @@ class Analysis:
         side = better if alternative == "better" else "two-sided"
         return inference.mann_whitney(self.scores(first, metric), self.scores(second, metric), side)
 
-    def formulation_pairs(self) -> list[tuple[str, str]]:
-        """Main arms that differ only in their task, as (finer, coarser)."""
+    def formulations(self) -> dict[tuple[Task, Task], list[tuple[str, str]]]:
+        """By (coarser, finer) task, the pairs of main arms that differ in nothing else.
+
+        A pair with a single run is left out, unless no pair has more.
+        """
         arms = [arm for task in self.tasks for arm in self.main_arms(task)]
         recipes = {arm: self.study.settings_of(arm).changes("task") for arm in arms}
-        return [
-            (fine, coarse)
-            for fine, coarse in combinations(arms, 2)
-            if recipes[fine] == recipes[coarse]
-            and self.results.task(fine).merged_into(self.results.task(coarse)) is not None
-        ]
+        found: dict[tuple[Task, Task], list[tuple[str, str]]] = {}
+        for fine, coarse in combinations(arms, 2):
+            tasks = self.results.task(coarse), self.results.task(fine)
+            if recipes[fine] == recipes[coarse] and tasks[1].merged_into(tasks[0]) is not None:
+                found.setdefault(tasks, []).append((coarse, fine))
+        return {
+            tasks: [pair for pair in pairs if self.has_repeats(*pair)] or pairs
+            for tasks, pairs in found.items()
+        }

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from cvmlib.analysis.arms import Analysis
+from cvmlib.analysis.arms import Analysis, Effect
 from cvmlib.files import digest
 from cvmlib.runs.results import Results
 from cvmlib.stats.bootstrap import Estimate
@@ -16,14 +16,15 @@ type Family = dict[str, str]
 """Arms that differ only in how they oversample, by that order."""
 
 
-def families(results: Results) -> list[Family]:
-    """Those with two or more finished arms, the fullest first."""
+def families(results: Results, *needed: str) -> list[Family]:
+    """Those with two or more finished arms and the `needed` orders, the fullest first."""
     grouped: dict[str, Family] = defaultdict(dict)
     for arm in results.runs:
         settings = results.plan.study.settings_of(arm)
         grouped[digest(settings.changes("oversample"))][settings.oversample] = arm
     found = [{o: arms[o] for o in ORDERS if o in arms} for arms in grouped.values()]
-    return sorted((arms for arms in found if len(arms) > 1), key=lambda arms: -len(arms))
+    found = [arms for arms in found if len(arms) > 1 and set(needed) <= set(arms)]
+    return sorted(found, key=lambda arms: -len(arms))
 
 
 def optimism(unseen: Analysis, arm: str, metric: str) -> Estimate:
@@ -31,10 +32,14 @@ def optimism(unseen: Analysis, arm: str, metric: str) -> Estimate:
     return unseen.on("valid").estimate(arm, metric) - unseen.estimate(arm, metric)
 
 
-def inflation(unseen: Analysis, family: Family, metric: str) -> Estimate:
-    """The optimism that the leak adds, beyond that of picking an epoch on validation."""
-    leaky, sound = family["before_split"], family["after_split"]
-    return optimism(unseen, leaky, metric) - optimism(unseen, sound, metric)
+def inflation(unseen: Analysis, family: Family) -> Effect:
+    """The optimism that the leak adds, beyond that of picking an epoch on validation.
+
+    It is in balanced accuracy, since the leak also changes the validation set's mix of stages.
+    """
+    arms = family["before_split"], family["after_split"]
+    leaky, sound = (optimism(unseen, arm, "Balanced accuracy") for arm in arms)
+    return Effect(leaky - sound, unseen.fewest_seeds(*arms))
 
 
 def copies_and_recall(results: Results, arm: str) -> pd.DataFrame:

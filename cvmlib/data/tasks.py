@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,6 +57,12 @@ class Task:
         """Each class's number in a coarser task, or None if a class would be split."""
         firsts, lasts = coarser.classes_of(np.transpose(self.groups))
         return firsts if (firsts == lasts).all() else None
+
+    def shared_with(self, other: "Task") -> "Task | None":
+        """The finest task into which both merge, or None if they have no boundary in common."""
+        lasts = sorted({last for _, last in self.groups} & {last for _, last in other.groups})
+        groups = tuple((before + 1, last) for before, last in pairwise([0, *lasts]))
+        return Task(groups) if len(groups) > 1 else None
 
 
 SIX_STAGES = Task.parse("six")

@@ -11,12 +11,11 @@ def multiply_adds(
     name: str, filters: Sequence[int], kernel_size: int, size: tuple[int, int]
 ) -> int:
     """What the convolutions cost for one image, which is nearly all of a network's work."""
-    total, (height, width) = 0, size
-    for inputs, outputs in pairwise([3, *filters]):
-        total += inputs * outputs * kernel_size**2 * height * width
-        if name == "four_block":
-            height, width = height // 2, width // 2
-    return total
+    rows = layers(name, filters, kernel_size, size, head=(1, 1))
+    convolutions = [(shape, weights) for kind, shape, weights in rows if kind.startswith("Conv")]
+    return sum(
+        height * width * (weights - biases) for (height, width, biases), weights in convolutions
+    )
 
 
 def layers(

@@ -179,7 +179,7 @@ def figure(chart: Picture, label: str, caption: str, description: str) -> Markdo
     return Markdown(f'{image}{{#fig-{label} fig-alt="{description}"}}')
 
 
-def footnote(source: str) -> alt.Title:
+def footnote(source: str | list[str]) -> alt.Title:
     """The data's name inside the picture, so that a copied figure keeps it."""
     return alt.Title(
         source, orient="bottom", anchor="start", fontWeight="normal", fontSize=11, color="#555"

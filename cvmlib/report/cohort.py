@@ -4,15 +4,16 @@ import numpy as np
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.summary import DatasetSummary
-from cvmlib.report import paper2, text
+from cvmlib.data.tasks import THREE_GROUPS
+from cvmlib.report import diagrams, paper2, text
 from cvmlib.report.design import source
-from cvmlib.report.text import Markdown, count, number, percent
+from cvmlib.report.text import Markdown, count, listing, literal, number, percent
 from cvmlib.stats import bootstrap, metrics
 
 _ORIGINS = {
     "aariz": "The radiographs are lateral cephalograms from the public Aariz dataset "
     "[@khalid2025], staged by orthodontists at Islamic International Dental College. Its licence "
-    "is CC BY 4.0.",
+    "is CC BY 4.0. Its authors state that the images are anonymised, and that patients consented.",
     "phantom": "The images are synthetic phantoms: drawn heads whose vertebrae are shaped by "
     "stage. They test the pipeline, and stand in for nothing.",
     "own": "The images and their stages are the user's own.",
@@ -28,6 +29,20 @@ def _splits(dataset: DatasetSummary) -> str:
     if dataset.patients:
         return f"{made} The labels name {count(dataset.patients, 'patient')}, none in two splits."
     return f"{made} The labels name no patient, so two exposures of one may lie on different sides."
+
+
+def partial(dataset: DatasetSummary) -> str:
+    if dataset.found == dataset.listed:
+        return ""
+    thin = [
+        f"{found or 'none'} of the {listed} images from the {literal(device)}"
+        for device, (found, listed) in dataset.device_counts.items()
+        if found < listed / 2 and len(dataset.device_counts) > 1
+    ]
+    return text.sentences(
+        f"**We had {dataset.found:,} of its {dataset.listed:,} images.**",
+        f"They are no random sample of its X-ray devices: we had {listing(thin)}." if thin else "",
+    )
 
 
 def data(analysis: Analysis) -> Markdown:
@@ -47,16 +62,18 @@ def data(analysis: Analysis) -> Markdown:
     return text.blocks(
         text.sentences(
             _ORIGINS[dataset.name],
-            f"Of {dataset.listed:,} listed images, {dataset.found:,} were available."
-            * (dataset.found < dataset.listed),
+            partial(dataset),
+        ),
+        text.sentences(
             _splits(dataset),
             f"The audit found {count(dataset.duplicated, 'radiograph')} present more than once,",
             f"{dataset.conflicting} of them with different stages on their copies.",
             f"It dropped {count(dataset.dropped, 'image')} that had a copy in a later split"
             + ", or whose patient had" * bool(dataset.patients)
             + ", which",
-            "leaves those in @tbl-data.",
+            "leaves those in @fig-flow and @tbl-data. No other image was excluded.",
         ),
+        diagrams.flow(dataset),
         text.table(
             [
                 {"Split": name, **dict(zip(columns, row, strict=True))}
@@ -65,6 +82,23 @@ def data(analysis: Analysis) -> Markdown:
             f"{caption}. {source(analysis)}",
             "data",
         ),
+    )
+
+
+def against_paper_1(analysis: Analysis) -> Markdown:
+    """The departures that lie in the data, as a list's first points."""
+    dataset = analysis.dataset
+    if dataset.name != "aariz":
+        return text.bullets([f"The images are not the paper's, but those of {dataset.title}."])
+    ours = "/".join(map(str, analysis.class_counts(THREE_GROUPS)))
+    return text.bullets(
+        [
+            f"We had {dataset.found:,} of the {dataset.listed:,} images (@sec-data). The copy "
+            "behind our published runs was also saved again in grey."
+            * (dataset.found < dataset.listed),
+            f"Our test images fall {ours} into the three groups. The released labels give 17/40/93 "
+            "for the whole test split, where the paper reports 15/40/95.",
+        ]
     )
 
 

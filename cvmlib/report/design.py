@@ -1,6 +1,7 @@
-"""What a study ran on and how: the computed parts of the methods and the limitations."""
+"""What a study ran on and how: the computed parts of the methods."""
 
-from cvmlib.analysis.arms import Analysis
+from cvmlib.analysis.arms import Analysis, Effect
+from cvmlib.data.tasks import Task
 from cvmlib.report import text
 from cvmlib.report.text import Markdown, count, listing, literal
 from cvmlib.runs.results import Results
@@ -21,7 +22,8 @@ _LOSSES = {
     "into class probabilities.",
     "soft": "**Soft labels** spread each target over its neighbouring classes, as a Gaussian.",
     "coral": "**CORAL** [@cao2020] has one score, and a bias for each threshold between classes.",
-    "corn": "**CORN** trains each threshold only on the images that reach the class below it.",
+    "corn": "**CORN** [@shi2023] trains each threshold only on the images that reach the class "
+    "below it.",
 }
 
 
@@ -39,6 +41,11 @@ def source(analysis: Analysis) -> str:
     return f"Data: {analysis.dataset.coverage}; {count(len(analysis.stages), f'{kind} image')}."
 
 
+def recipe(analysis: Analysis) -> str:
+    """Tells the two comparisons of losses apart."""
+    return "On the crop" if analysis.study.is_question else "Paper 1's comparison"
+
+
 def title(analysis: Analysis, arm: str) -> str:
     return literal(analysis.results.title(arm))
 
@@ -53,34 +60,75 @@ def arm_name(results: Results, arm: str) -> str:
     return f"{literal(results.title(arm))} ({results.task(arm).title})"
 
 
+def from_seeds(effect: Effect) -> str:
+    return ", from a single run" if effect.seeds == 1 else f", at {effect.seeds} seeds"
+
+
+def comparison(analysis: Analysis, first: str, second: str, task: Task | None = None) -> str:
+    """Two arms on the same images. A null result comes with what it could have missed."""
+    effect = analysis.effect((first, second), task=task)
+    qwk = analysis.difference(first, second, "QWK", task)
+    reading = {
+        "inconclusive": "**inconclusive**"
+        + f", with {text.number(effect.estimate.detectable, 2)} detectable" * (effect.seeds > 1)
+    }.get(effect.verdict, f"**{effect.verdict}**")
+    return (
+        f"*{title(analysis, first)}* against *{title(analysis, second)}*{from_seeds(effect)}: "
+        f"macro-F1 {text.estimate(effect.estimate, signed=True)}, which is {reading}; "
+        f"QWK {text.estimate(qwk, signed=True)}."
+    )
+
+
+def count_runs(studies: list[Results]) -> int:
+    return len({run.record.run for results in studies for run in results.all_runs})
+
+
 def status(studies: list[Results]) -> Markdown:
     """The notice at the top of a page."""
     dataset = studies[0].plan.dataset
-    progress = [
-        f"{len(results.all_runs)} made by hand ({seeds(results)})"
-        if results.plan.name == BY_HAND
-        else f"{len(results.all_runs)} of {results.plan.size} in *{literal(results.plan.name)}* "
-        f"({seeds(results)})"
+    unfinished = [
+        f"*{literal(results.plan.name)}* ({len(results.all_runs)} of {results.plan.size})"
         for results in studies
+        if results.plan.name != BY_HAND and missing_runs(results)
     ]
     return text.sentences(
         "**These results are synthetic. They come from drawn phantoms, and say nothing about "
         "patients or about real radiographs.**" * dataset.synthetic,
-        f"Data: {dataset.coverage}. Finished runs: {listing(progress)}.",
+        f"Computed from {count(count_runs(studies), 'run')}. Data: {dataset.coverage}.",
+        f"Runs are still missing in {listing(unfinished)}." if unfinished else "",
     )
 
 
-def strategies(analysis: Analysis) -> Markdown:
-    """The tasks and losses that this study has runs of."""
-    arms = [analysis.study.settings_of(arm) for arm in analysis.results.runs]
+def missing_runs(results: Results) -> str:
+    study = results.plan.study
+    settled = {
+        arm for arm in study.arms if set(results.plan.run_names(arm)) & set(results.diverged)
+    }
+    absent = [arm for arm in study.arms if arm not in results.runs]
+    unstarted = [arm_name(results, arm) for arm in absent if not (study.search and arm in settled)]
+    short = [arm for arm, runs in results.runs.items() if len(runs) < len(study.seeds)]
+    return text.sentences(
+        f"No run has finished for {listing(unstarted)}." if unstarted else "",
+        f"In {count(len(short), 'arm')}, fewer than the planned {len(study.seeds)} seeds have "
+        "finished."
+        if short
+        else "",
+    )
+
+
+def strategies(studies: list[Analysis]) -> Markdown:
+    """The tasks and losses that these studies have runs of."""
+    arms = [each.study.settings_of(arm) for each in studies for arm in each.results.runs]
     tasks = [
         f"*{task.title}*" + _TASKS.get(task.name, "")
         for task in dict.fromkeys(settings.grouping for settings in arms)
     ]
     losses = dict.fromkeys(settings.loss for settings in arms)
     return text.blocks(
-        f"An *arm* is one strategy on one task. The classes to predict are {listing(tasks)}.",
-        "\n".join(f"- {_LOSSES.get(loss, f'The `{loss}` loss.')}" for loss in losses),
+        "A *strategy* is a loss with its way of drawing images. An *arm* is one strategy on one "
+        "task, and a *run* trains an arm from one random seed. The tasks are "
+        f"{listing(tasks)}.",
+        text.bullets(_LOSSES.get(loss, f"The `{loss}` loss.") for loss in losses),
     )
 
 
@@ -115,89 +163,23 @@ def settings_list(values: dict[str, object]) -> str:
     return listing(f"`{name}` = {literal(value)}" for name, value in values.items())
 
 
-def missing_runs(results: Results) -> str:
-    study = results.plan.study
-    settled = {
-        arm for arm in study.arms if set(results.plan.run_names(arm)) & set(results.diverged)
-    }
-    absent = [arm for arm in study.arms if arm not in results.runs]
-    unstarted = [arm_name(results, arm) for arm in absent if not (study.search and arm in settled)]
-    short = [arm for arm, runs in results.runs.items() if len(runs) < len(study.seeds)]
-    return text.sentences(
-        f"No run has finished for {listing(unstarted)}." if unstarted else "",
-        f"In {count(len(short), 'arm')}, fewer than the planned {len(study.seeds)} seeds have "
-        "finished."
-        if short
-        else "",
-    )
-
-
-def limitations(studies: list[Results]) -> Markdown:
-    dataset = studies[0].plan.dataset
-    thin = [
-        f"{literal(device)} ({found} of {listed})"
-        for device, (found, listed) in dataset.device_counts.items()
-        if found < listed / 2
+def provenance(studies: list[Results]) -> Markdown:
+    records = [run.record.provenance for results in studies for run in results.all_runs]
+    machines = {f"{r.processor} ({r.device}, {count(r.threads, 'thread')})" for r in records}
+    rows = [
+        {
+            "Study": literal(results.plan.name),
+            "Arms": len(results.runs),
+            "Seeds": seeds(results).removesuffix(" an arm"),
+            "Runs finished": len(results.all_runs),
+            "Planned": results.plan.size,
+        }
+        for results in studies
     ]
-    rare = [f"CS{s} ({n})" for s, n in enumerate(dataset.stage_counts["test"], 1) if n < 10]
-    points = []
-    if dataset.synthetic:
-        points.append("**The data are synthetic.** No figure here carries over to radiographs.")
-    if dataset.found < dataset.listed:
-        points.append(
-            f"**The dataset is partial:** {dataset.found:,} of {dataset.listed:,} listed images. "
-            + (f"Most images are absent for {listing(thin)}. " if thin else "")
-            + "Our figures do not compare directly with figures from the whole set."
-        )
-    for results in studies:
-        if results.plan.name != BY_HAND and (missing := missing_runs(results)):
-            points.append(f"**The *{literal(results.plan.name)}* grid is unfinished.** {missing}")
-    if any(len(runs) == 1 for results in studies for runs in results.runs.values()):
-        points.append(
-            "**Some arms have a single run.** Their intervals cover the choice of test images but "
-            "not the luck of training, so they cannot rank strategies."
-        )
-    if dataset.patients and dataset.patients < dataset.found - dataset.dropped:
-        points.append(
-            "**Some patients have several images.** Intervals count each image by itself, so they "
-            "run narrow."
-        )
-    if rare:
-        points.append(f"**Some stages have fewer than ten test images:** {listing(rare)}.")
-    if dataset.conflicting:
-        points.append(
-            f"**The reference stages are uncertain.** Copies of one radiograph disagree in "
-            f"{dataset.conflicting} of {dataset.duplicated} cases."
-        )
-    if dataset.name == "aariz" and any(
-        results.plan.study.section == "stager" for results in studies
-    ):
-        points.append(
-            "**The test split is not wholly untouched.** Early, untuned trials of the crop and "
-            "of the starting recipe were scored once on the valid and test images together. "
-            "Every later choice used cross-validation alone. The locator saw the development "
-            "images, so their boxes may be slightly better than a new image's."
-        )
-    points.append(
-        "**There is one external dataset.** It cannot stand for every clinic."
-        if dataset.external
-        else "**There is no external validation.** Training and test images are one collection."
-    )
-    if any(results.plan.study.section == "losses" for results in studies):
-        points.append(
-            "**The losses were not tuned one by one,** and that could change their order."
-        )
-    points.append("**Bootstrap intervals run narrow** with few seeds, or few images of a stage.")
-    return Markdown("\n".join(f"- {point}" for point in points))
-
-
-def provenance(analysis: Analysis) -> Markdown:
-    records = [run.record.provenance for run in analysis.results.all_runs]
-    machines = sorted(
-        {f"{r.processor} ({r.device}, {count(r.threads, 'thread')})" for r in records}
-    )
-    return text.sentences(
-        f"The runs were made on {listing(map(literal, machines))}, with",
+    said = text.sentences(
+        f"The runs in @tbl-studies were made on {listing(map(literal, sorted(machines)))}, with",
         f"{listing(sorted({literal(r.versions).replace(';', ',') for r in records}))}.",
-        f"The data's fingerprint is `{analysis.dataset.fingerprint[:12]}`.",
+        f"The data's fingerprint is `{studies[0].plan.dataset.fingerprint[:12]}`.",
     )
+    caption = "The studies behind this report. Some share runs."
+    return text.blocks(said, text.table(rows, caption, "studies"))

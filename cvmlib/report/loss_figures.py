@@ -6,9 +6,9 @@ import pandas as pd
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import Task
 from cvmlib.report import charts, paper1
-from cvmlib.report.design import source
+from cvmlib.report.design import recipe, source
 from cvmlib.report.loss_tables import slug
-from cvmlib.report.text import Markdown
+from cvmlib.report.text import Markdown, capital
 
 
 def confusions(analysis: Analysis) -> Markdown:
@@ -18,7 +18,7 @@ def confusions(analysis: Analysis) -> Markdown:
         arm = min(
             analysis.main_arms(task), key=lambda a: len(analysis.study.settings_of(a).changes())
         )
-        title = [task.title[0].upper() + task.title[1:], analysis.results.title(arm)]
+        title = [capital(task.title), analysis.results.title(arm)]
         panels.append(
             charts.confusion_matrix(analysis.resampled(arm).counts.mean(0), task.labels, title)
         )
@@ -33,7 +33,7 @@ def confusions(analysis: Analysis) -> Markdown:
 
 
 def seed_scores(analysis: Analysis, task: Task) -> Markdown:
-    ours, theirs = [], []
+    ours, theirs, is_theirs = [], [], not analysis.study.is_question
     for arm in analysis.main_arms(task):
         title, paper = (
             analysis.results.title(arm),
@@ -41,13 +41,13 @@ def seed_scores(analysis: Analysis, task: Task) -> Markdown:
         )
         for metric in ("Macro-F1", "QWK"):
             ours += [(title, metric, score) for score in analysis.scores(arm, metric)]
-            theirs += [(title, metric, paper[metric][0])] if metric in paper else []
+            theirs += [(title, metric, paper[metric][0])] if metric in paper and is_theirs else []
     frames = [pd.DataFrame(rows, columns=["arm", "metric", "score"]) for rows in (ours, theirs)]
     return charts.figure(
         charts.seed_scores(frames[0], frames[1], analysis.dataset.coverage),
-        f"seeds-{slug(task)}",
-        f"Each seed's test score in {task.title}. From four seeds on, a box spans the middle half. "
-        + source(analysis),
+        f"seeds-{slug(analysis, task)}",
+        f"{recipe(analysis)}: each seed's test score in {task.title}. From four seeds on, a box "
+        f"spans the middle half. {source(analysis)}",
         "Dot plots of macro-F1 and QWK, with a row for each strategy.",
     )
 
@@ -55,7 +55,7 @@ def seed_scores(analysis: Analysis, task: Task) -> Markdown:
 def formulation(analysis: Analysis) -> Markdown:
     """Each task on its own scale, and the finer models merged into the coarser task."""
     merged = [
-        (fine, analysis.results.task(coarse)) for fine, coarse in analysis.formulation_pairs()
+        (fine, task) for (task, _), pairs in analysis.formulations().items() for _, fine in pairs
     ]
     native = [(arm, task) for task in analysis.tasks for arm in analysis.main_arms(task)]
     rows = []

@@ -6,24 +6,19 @@ from math import comb, isnan
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import THREE_GROUPS, Task
 from cvmlib.report import design, loss_figures, loss_tables, paper1, text
-from cvmlib.report.text import Markdown, count, listing, literal, number
+from cvmlib.report.text import Markdown, count, listing, number
 from cvmlib.stats import metrics
 from cvmlib.stats.inference import ALPHA, smallest_p
 
 
 def _name(analysis: Analysis, arm: str) -> str:
-    return f"*{literal(analysis.results.title(arm))}*"
-
-
-def _span(values: list[float]) -> str:
-    low, high = number(min(values)), number(max(values))
-    return low if low == high else f"{low} to {high}"
+    return f"*{design.title(analysis, arm)}*"
 
 
 def level(analysis: Analysis, task: Task) -> str:
     """The task's scores against guessing."""
     arms = analysis.main_arms(task)
-    scores = _span([analysis.estimate(arm, "Macro-F1").value for arm in arms])
+    scores = text.span([analysis.estimate(arm, "Macro-F1").value for arm in arms])
     return (
         f"In {task.title}, test macro-F1 was {scores}, where guessing scores "
         f"{number(analysis.chance(task))}. The 95% interval lay wholly above guessing for "
@@ -43,10 +38,8 @@ def against_majority(analysis: Analysis, task: Task) -> str:
 
 def _clear_wins(analysis: Analysis, arms: list[str]) -> list[tuple[str, str]]:
     """(winner, loser) on macro-F1, with the intervals widened for the number of pairs."""
-    among = comb(len(arms), 2)
-    return [
-        pair for pair in permutations(arms, 2) if analysis.difference(*pair).direction(among) > 0
-    ]
+    gaps = {pair: analysis.difference(*pair) for pair in permutations(arms, 2)}
+    return [pair for pair, gap in gaps.items() if gap.widened(comb(len(arms), 2)).direction() > 0]
 
 
 def _are_equivalent(analysis: Analysis, arms: list[str]) -> bool:
@@ -95,41 +88,16 @@ def omnibus(analysis: Analysis, task: Task) -> str:
         return ""
     tests = {metric: analysis.omnibus(task, metric)[1] for metric in metrics.METRICS}
     if all(map(isnan, tests.values())):
-        return "No Kruskal–Wallis test is possible: it needs two seeds an arm, and unequal scores."
-    table = f"(@tbl-omnibus-{loss_tables.slug(task)})"
+        return (
+            f"In {task.title}, no Kruskal–Wallis test is possible: it needs two seeds an arm, and "
+            "unequal scores."
+        )
+    table = f"(@tbl-omnibus-{loss_tables.slug(analysis, task)})"
     if smallest_p(sizes) >= ALPHA:
-        return f"These are too few seeds for the Kruskal–Wallis test to reach {ALPHA} {table}."
+        return f"In {task.title}, too few seeds ran for Kruskal–Wallis to reach {ALPHA} {table}."
     found = [metric for metric, p in tests.items() if p < ALPHA]
     outcome = f"a difference in {listing(found)}" if found else "no difference in any metric"
-    return f"Across seeds alone, the Kruskal–Wallis test found {outcome} {table}."
-
-
-def formulation(analysis: Analysis) -> Markdown:
-    """Whether training on groups helps, once both models are scored in those groups."""
-    readings = {
-        "higher": "training on groups **helped**",
-        "lower": "training on groups **hurt**",
-        "equivalent": "the two formulations were **equivalent**",
-        "inconclusive": "the effect of the formulation is **inconclusive**",
-    }
-    parts = []
-    for fine, coarse in analysis.formulation_pairs():
-        task = analysis.results.task(coarse)
-        native, merged, direct = (
-            number(analysis.estimate(*scored).value)
-            for scored in ((fine, "Macro-F1"), (fine, "Macro-F1", task), (coarse, "Macro-F1"))
-        )
-        gap = text.estimate(analysis.difference(coarse, fine, task=task), signed=True)
-        single = "" if analysis.has_repeats(fine, coarse) else " that rests on a single run"
-        parts.append(
-            f"For {_name(analysis, coarse)}, merging the predictions from "
-            f"{analysis.results.task(fine).title} into {task.title}, with no new training, took "
-            f"macro-F1 from {native} to {merged}. Training on {task.title} gave {direct}, a "
-            f"difference of {gap}{single}: {readings[analysis.verdict(coarse, fine, task)]}."
-        )
-    return text.blocks(*parts) or Markdown(
-        "The formulations cannot be compared, since no strategy has finished runs in both."
-    )
+    return f"In {task.title}, across seeds alone, the Kruskal–Wallis test found {outcome} {table}."
 
 
 def _main_task(analysis: Analysis) -> Task:
@@ -139,74 +107,38 @@ def _main_task(analysis: Analysis) -> Task:
 
 
 def abstract(analysis: Analysis) -> Markdown:
-    results = analysis.results
-    return text.blocks(
-        f"**Methods.** For paper 1 we trained {count(len(results.all_runs), 'model')} in "
-        f"{count(len(results.runs), 'arm')}, at {design.seeds(results)}. {design.source(analysis)}",
-        text.sentences(
-            "**Results.**",
-            *(level(analysis, task) for task in analysis.tasks),
-            ranking(analysis, _main_task(analysis)),
-        ),
+    return text.sentences(
+        f"Paper 1's comparison ran at {design.seeds(analysis.results)}.",
+        *(level(analysis, task) for task in analysis.tasks),
+        ranking(analysis, _main_task(analysis)),
     )
 
 
 def task_results(analysis: Analysis) -> Markdown:
-    """A subsection for each task."""
+    """A paragraph and a table for each task."""
     parts: list[str] = []
     for task in analysis.tasks:
-        parts += [
-            f"### {task.title[0].upper()}{task.title[1:]}",
-            text.sentences(
-                f"@tbl-scores-{loss_tables.slug(task)} gives the scores.",
-                level(analysis, task),
-                against_majority(analysis, task),
-            ),
-            loss_tables.scores(analysis, task),
-            text.sentences(ranking(analysis, task), omnibus(analysis, task)),
-            loss_tables.omnibus(analysis, task),
-            loss_figures.seed_scores(analysis, task) if task == _main_task(analysis) else "",
-        ]
+        said = level(analysis, task), against_majority(analysis, task), ranking(analysis, task)
+        pointer = f"@tbl-scores-{loss_tables.slug(analysis, task)} gives the scores."
+        parts += [text.sentences(*said, pointer), loss_tables.scores(analysis, task)]
     return text.blocks(*parts)
 
 
-def loss_claim(analysis: Analysis) -> Markdown:
-    """Paper 1's claim that no loss wins in three groups."""
-    repeated = filter(analysis.has_repeats, analysis.main_arms(THREE_GROUPS))
-    losses = {arm: analysis.study.settings_of(arm).loss for arm in repeated}
-    arms = [arm for arm, loss in losses.items() if loss in paper1.LOSSES]
-    alike = _are_equivalent(analysis, arms)
-    holds = alike and set(losses.values()) >= set(paper1.LOSSES)
-    return _claim(analysis, against=not alike and bool(_clear_wins(analysis, arms)), holds=holds)
-
-
-def formulation_claim(analysis: Analysis) -> Markdown:
-    """Its claim that three groups make a better model than six stages."""
-    pairs = [
-        pair
-        for pair in analysis.formulation_pairs()
-        if analysis.results.task(pair[1]) == THREE_GROUPS
-    ]
-    verdicts = {analysis.verdict(coarse, fine, THREE_GROUPS) for fine, coarse in pairs}
-    against = bool(verdicts) and verdicts <= {"lower", "equivalent"}
-    return _claim(analysis, against=against, holds=verdicts == {"higher"})
-
-
-def _claim(analysis: Analysis, against: bool, holds: bool) -> Markdown:
-    verdict = "not supported" if against else "supported" if holds else "inconclusive"
+def shortfall(analysis: Analysis) -> Markdown:
+    """Why our scores on a part of Aariz may lie below the paper's."""
+    images, dataset = len(analysis.dataset.stages["train"]), analysis.dataset
     return Markdown(
-        f"On {analysis.dataset.title}, with the runs so far, this claim is **{verdict}**."
+        f"These models learnt from {images} images, where the paper's had "
+        f"{paper1.TRAINING_IMAGES}, so the same number of epochs is also "
+        f"{text.percent(1 - images / paper1.TRAINING_IMAGES)} fewer steps. A lower score here does "
+        "not show that the paper's figures are wrong."
+        * (dataset.name == "aariz" and dataset.found < dataset.listed)
     )
 
 
-def missed_peaks(analysis: Analysis) -> Markdown:
-    """The costliest clinical error."""
-    arms, at_peak = analysis.main_arms(THREE_GROUPS), int(analysis.class_counts(THREE_GROUPS)[1])
-    if not arms or not at_peak:
-        return Markdown()
-    late = [analysis.resampled(arm).counts[:, 1, 2].mean() / at_peak for arm in arms]
-    low, high = text.percent(min(late)), text.percent(max(late))
-    return Markdown(
-        f"Of the {count(at_peak, 'test image')} at peak, the three-group models called "
-        f"{low if low == high else f'{low} to {high}'} post-peak."
-    )
+def seed_tests(analysis: Analysis) -> Markdown:
+    """Paper 1's own test, which counts seeds and not images."""
+    parts: list[str] = []
+    for task in analysis.tasks:
+        parts += [omnibus(analysis, task), loss_tables.omnibus(analysis, task)]
+    return text.blocks(*parts, loss_figures.seed_scores(analysis, _main_task(analysis)))

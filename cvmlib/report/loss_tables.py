@@ -5,19 +5,23 @@ import pandas as pd
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import THREE_GROUPS, Task
 from cvmlib.report import paper1, text
-from cvmlib.report.design import arm_name, source
+from cvmlib.report.design import arm_name, recipe, source
 from cvmlib.report.text import Markdown, literal, number, p_value
 from cvmlib.stats import inference, metrics
 from cvmlib.stats.metrics import METRICS
 
 
+def _has_paper(analysis: Analysis) -> bool:
+    return analysis.dataset.name == "aariz" and not analysis.study.is_question
+
+
 def _source(analysis: Analysis) -> str:
     note = "Rows in italics are paper 1's, on all of Aariz at eight seeds. "
-    return note * (analysis.dataset.name == "aariz") + source(analysis)
+    return note * _has_paper(analysis) + source(analysis)
 
 
-def slug(task: Task) -> str:
-    return task.name.replace(",", "_")
+def slug(analysis: Analysis, task: Task) -> str:
+    return f"{analysis.study.section}-{task.name.replace(',', '_')}"
 
 
 def score_rows(analysis: Analysis, arms: list[str], with_paper: bool = True) -> list[dict]:
@@ -27,9 +31,8 @@ def score_rows(analysis: Analysis, arms: list[str], with_paper: bool = True) -> 
         cells = {metric: text.mean_sd(analysis.scores(arm, metric)) for metric in METRICS}
         name = arm_name(results, arm) if with_task else literal(results.title(arm))
         rows.append({"Strategy": name, "Seeds": str(len(analysis.results.runs[arm])), **cells})
-        if with_paper and (
-            paper := paper1.reported(analysis.study.settings_of(arm), analysis.dataset)
-        ):
+        paper = paper1.reported(analysis.study.settings_of(arm), analysis.dataset)
+        if paper and with_paper and _has_paper(analysis):
             cells = {m: f"*{text.plus_minus(*paper[m])}*" if m in paper else "" for m in METRICS}
             rows.append({"Strategy": "*… in paper 1*", "Seeds": "*8*", **cells})
     return rows
@@ -43,8 +46,8 @@ def scores(analysis: Analysis, task: Task) -> Markdown:
         ("Guessing", metrics.random_classifier),
     ):
         rows.append({"Strategy": name, "Seeds": "", **metrics.scores(reference(counts))})
-    caption = f"Test scores in {task.title}, as mean ± SD over seeds. {_source(analysis)}"
-    return text.table(rows, caption, f"scores-{slug(task)}")
+    caption = f"{recipe(analysis)}: test scores in {task.title}, as mean ± SD over seeds."
+    return text.table(rows, f"{caption} {_source(analysis)}", f"scores-{slug(analysis, task)}")
 
 
 def sensitivity(analysis: Analysis) -> Markdown:
@@ -60,11 +63,11 @@ def omnibus(analysis: Analysis, task: Task) -> Markdown:
         return Markdown()
     tests = {metric: analysis.omnibus(task, metric) for metric in METRICS}
     rows = [{"Metric": m, "H": number(h, 2), "p": p_value(p)} for m, (h, p) in tests.items()]
-    for row in rows if task == THREE_GROUPS and analysis.dataset.name == "aariz" else []:
+    for row in rows if task == THREE_GROUPS and _has_paper(analysis) else []:
         h, p = paper1.KRUSKAL_WALLIS[row["Metric"]]
         row |= {"Paper 1's H": number(h, 2), "Paper 1's p": number(p, 2)}
-    caption = f"Kruskal–Wallis tests across the strategies in {task.title}. {source(analysis)}"
-    return text.table(rows, caption, f"omnibus-{slug(task)}")
+    caption = f"{recipe(analysis)}: Kruskal–Wallis tests in {task.title}. {source(analysis)}"
+    return text.table(rows, caption, f"omnibus-{slug(analysis, task)}")
 
 
 def contrasts(analysis: Analysis) -> Markdown:

@@ -66,15 +66,9 @@ def _family_figures(unseen: Analysis, family: leakage.Family, suffix: str) -> Ma
     )
 
 
-def first_family(unseen: Analysis) -> Markdown:
-    return text.blocks(
-        *(_family_figures(unseen, f, "") for f in leakage.families(unseen.results)[:1])
-    )
-
-
-def other_families(unseen: Analysis) -> Markdown:
-    others = enumerate(leakage.families(unseen.results)[1:], start=1)
-    return text.blocks(*(_family_figures(unseen, family, f"-{k}") for k, family in others))
+def families(unseen: Analysis) -> Markdown:
+    found = enumerate(leakage.families(unseen.results))
+    return text.blocks(*(_family_figures(unseen, family, f"-{k}") for k, family in found))
 
 
 def copies(unseen: Analysis) -> Markdown:

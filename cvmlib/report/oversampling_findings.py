@@ -4,7 +4,7 @@ from cvmlib.analysis import leakage
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import SIX_STAGES
 from cvmlib.report import paper2, text
-from cvmlib.report.design import source, title, with_runs
+from cvmlib.report.design import title, with_runs
 from cvmlib.report.oversampling_tables import BALANCED
 from cvmlib.report.text import Markdown, count, listing, number, percent
 
@@ -43,17 +43,6 @@ def papers_counts(_: Analysis) -> Markdown:
     )
 
 
-def _with(unseen: Analysis, *orders: str) -> list[leakage.Family]:
-    return [family for family in leakage.families(unseen.results) if set(orders) <= set(family)]
-
-
-def _direction(unseen: Analysis, family: leakage.Family) -> int | None:
-    """Of the leak's effect on balanced accuracy, or None from single runs."""
-    if not unseen.has_repeats(family["before_split"], family["after_split"]):
-        return None
-    return leakage.inflation(unseen, family, BALANCED).direction()
-
-
 def _leak(unseen: Analysis, family: leakage.Family) -> str:
     leaky, sound = family["before_split"], family["after_split"]
     leaky_valid, leaky_unseen, sound_valid, sound_unseen = (
@@ -61,13 +50,12 @@ def _leak(unseen: Analysis, family: leakage.Family) -> str:
         for arm in (leaky, sound)
         for analysis in (unseen.on("valid"), unseen)
     )
+    effect = leakage.inflation(unseen, family)
     reading = {
-        1: "so **the leak inflated the score**",
-        -1: "so **the leak lowered the score**",
-        0: "which is **inconclusive**",
-        None: "which, from single runs, is **inconclusive**",
-    }[_direction(unseen, family)]
-    widening = text.estimate(leakage.inflation(unseen, family, BALANCED), signed=True)
+        "higher": "so **the leak inflated the score**",
+        "lower": "so **the leak lowered the score**",
+    }.get(effect.verdict, f"which{', from single runs,' * (effect.seeds == 1)} is **inconclusive**")
+    widening = text.estimate(effect.estimate, signed=True)
     return (
         f"{with_runs(unseen, leaky)} was right for {leaky_valid} of its validation images and for "
         f"{leaky_unseen} of the unseen ones. For {with_runs(unseen, sound)} those figures were "
@@ -76,17 +64,14 @@ def _leak(unseen: Analysis, family: leakage.Family) -> str:
     )
 
 
-def leaks(unseen: Analysis) -> Markdown:
-    said = [_leak(unseen, family) for family in _with(unseen, "before_split", "after_split")]
-    return text.blocks(*said) or Markdown("No network has finished runs in both orders.")
+def _leaks(unseen: Analysis) -> list[str]:
+    families = leakage.families(unseen.results, "before_split", "after_split")
+    return [_leak(unseen, family) for family in families]
 
 
-def _gain(unseen: Analysis, family: leakage.Family) -> str:
-    """Two networks that learnt nothing are alike, but that says nothing about oversampling."""
-    pair = family["after_split"], family["none"]
-    verdict = unseen.verdict(*pair)
-    is_empty = verdict == "equivalent" and not any(map(unseen.has_learnt, pair))
-    return "inconclusive" if is_empty else verdict
+def leak(unseen: Analysis) -> Markdown:
+    """For the network that has most arms."""
+    return Markdown(next(iter(_leaks(unseen)), "No network has finished runs in both orders."))
 
 
 def _benefit(unseen: Analysis, family: leakage.Family) -> str:
@@ -104,7 +89,7 @@ def _benefit(unseen: Analysis, family: leakage.Family) -> str:
         "lower": "oversampling **hurt**",
         "equivalent": "the two were **equivalent**",
         "inconclusive": "the effect is **inconclusive**",
-    }[_gain(unseen, family)]
+    }[unseen.effect(pair).verdict]
     return (
         f"On the unseen images, {with_runs(unseen, pair[0])} differed from "
         f"{with_runs(unseen, pair[1])} in {listing(gaps)}. By macro-F1, {reading}."
@@ -113,9 +98,18 @@ def _benefit(unseen: Analysis, family: leakage.Family) -> str:
     )
 
 
-def benefits(unseen: Analysis) -> Markdown:
-    said = [_benefit(unseen, family) for family in _with(unseen, "after_split", "none")]
-    return text.blocks(*said) or Markdown("No network has runs with and without oversampling.")
+def _benefits(unseen: Analysis) -> list[str]:
+    families = leakage.families(unseen.results, "after_split", "none")
+    return [_benefit(unseen, family) for family in families]
+
+
+def benefit(unseen: Analysis) -> Markdown:
+    absent = "No network has runs with and without oversampling."
+    return Markdown(next(iter(_benefits(unseen)), absent))
+
+
+def other_networks(unseen: Analysis) -> Markdown:
+    return text.blocks(*_leaks(unseen)[1:], *_benefits(unseen)[1:])
 
 
 def copies(unseen: Analysis) -> Markdown:
@@ -173,29 +167,19 @@ def final_network(unseen: Analysis) -> Markdown:
         "arm of it clearly beat guessing on macro-F1.",
         f"It did pick up something of their order: QWK was clearly above zero in {ordered} of "
         f"{count(len(arms), 'arm')}." * bool(ordered),
-        "Each of its features sees a patch of a few pixels and is then averaged over the image, so "
-        "it can measure texture but hardly the shape of a vertebra. The tests hold its outputs and "
+        "A likely reason, which we did not test on radiographs: each of its features sees a few "
+        "pixels and is then averaged over the image, so it can measure texture but hardly the "
+        "shape of a vertebra. The tests hold its outputs and "
         "gradients to a plain implementation, and show that it learns textures.",
     )
 
 
 def abstract(unseen: Analysis) -> Markdown:
-    families = _with(unseen, "before_split", "after_split")
-    said = f"**Oversampling.** {_leak(unseen, families[0])} {source(unseen)}" if families else ""
-    return Markdown(said)
-
-
-def claims(unseen: Analysis) -> Markdown:
-    directions = {_direction(unseen, f) for f in _with(unseen, "before_split", "after_split")}
-    gains = {
-        _gain(unseen, family)
-        for family in _with(unseen, "after_split", "none")
-        if unseen.has_repeats(family["after_split"], family["none"])
-    }
-    helps = "supported" if gains == {"higher"} else "inconclusive"
-    helps = "not supported" if gains and gains <= {"lower", "equivalent"} else helps
-    measures = "not supported" if 1 in directions else "inconclusive"
-    return Markdown(
-        f"On {unseen.dataset.title}, with the runs so far, the first claim is **{measures}** and "
-        f"the second is **{helps}**."
-    )
+    for family in leakage.families(unseen.results, "before_split")[:1]:
+        leaky = family["before_split"]
+        valid, test = (a.estimate(leaky, "Accuracy").value for a in (unseen.on("valid"), unseen))
+        return Markdown(
+            f"In paper 2's order of work, *{title(unseen, leaky)}* was right for {percent(valid)} "
+            f"of its validation images and for {percent(test)} of the unseen ones."
+        )
+    return Markdown()

@@ -1,6 +1,7 @@
 """What a page of the report is about: the published studies, or the user's own runs."""
 
 from collections.abc import Callable
+from typing import get_args
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.files import results_folder, runs_folder
@@ -8,6 +9,7 @@ from cvmlib.report import design, loss_tables, text
 from cvmlib.report.text import Markdown, literal
 from cvmlib.runs.publish import published_studies
 from cvmlib.runs.results import Results
+from cvmlib.runs.study import Question
 from cvmlib.runs.survey import survey_runs
 
 _HELD_OUT = {"test": "Test scores", "fold": "Out-of-fold scores", "valid": "Validation scores"}
@@ -25,16 +27,21 @@ class Page:
             same_data = all(
                 a.dataset.fingerprint == dataset.fingerprint for a in self.sections.values()
             )
-            if analysis.tasks and same_data and section not in self.sections:
+            if _can_fill(analysis) and same_data and section not in self.sections:
                 self.sections[section] = analysis
                 results = results.without(analysis.results.runs)
             self.others.append(results)
         self.losses, self.stager, self.oversampling, self.search, self.trials = map(
             self.sections.get, ("losses", "stager", "oversampling", "recipes", "search")
         )
-        self.scored = list(filter(None, (self.stager, self.losses, self.oversampling)))
+        self.crop, self.imbalance, self.grouping, self.learning, self.devices = asked = [
+            self.sections.get(name) for name in get_args(Question)
+        ]
+        self.questions = list(filter(None, asked))
+        self.scored = list(filter(None, (self.stager, self.losses, self.oversampling, *asked)))
         """The studies that score the test images."""
-        self.main = self.losses or self.stager or self.oversampling or self.search or self.trials
+        self.main = next(filter(None, (*self.scored, self.search, self.trials)), None)
+        self.studies = [analysis.results for analysis in self.sections.values()]
 
     @classmethod
     def published(cls) -> "Page":
@@ -48,22 +55,14 @@ class Page:
         return cls(studies, "Make runs with `make study` or with papermill.", damaged)
 
     def notice(self) -> Markdown:
-        studies = [analysis.results for analysis in self.sections.values()]
-        status = (
-            design.status(studies)
-            if studies
-            else f"There is no study to report yet. {self.how_to_fill}"
-        )
+        empty = f"There is no study to report yet. {self.how_to_fill}"
+        status = design.status(self.studies) if self.studies else empty
         damaged = f"Left out as damaged: {', '.join(map(literal, self.damaged))}." * bool(
             self.damaged
         )
         return Markdown(
             f'::: {{.callout-note appearance="simple" icon=false}}\n{status} {damaged}\n:::'
         )
-
-    def limitations(self) -> Markdown:
-        studies = [analysis.results for analysis in self.scored or self.sections.values()]
-        return design.limitations(studies) if studies else Markdown()
 
     def other_runs(self) -> Markdown:
         """A table for each other study, dataset or protocol."""
@@ -80,6 +79,12 @@ class Page:
                     results = results.without(arms)
         lead = "These runs differ in study, data or settings, and are never pooled with any above."
         return text.blocks("## Other runs {.unnumbered}", lead, *tables) if tables else Markdown()
+
+
+def _can_fill(analysis: Analysis) -> bool:
+    """A question needs its reference, and something to compare with it."""
+    arms, study = analysis.results.runs, analysis.study
+    return study.reference in arms and len(arms) > 1 if study.is_question else bool(analysis.tasks)
 
 
 def _split_of(results: Results) -> str:

@@ -4,9 +4,9 @@ from cvmlib.data.summary import Source
 from cvmlib.stats.metrics import METRICS
 from cvmlib.training.settings import Settings
 
-LOSSES = ("ce", "weighted", "focal", "ordinal")
+TRAINING_IMAGES = 700
 # Mean and SD of accuracy, macro-F1, MAE and QWK, by task, loss, any other sampler, and γ.
-_REPORTED = {
+_REPORTED: dict[tuple, list] = {
     ("six", "ce", "", 2): [(0.427, 0.035), (0.222, 0.025), (0.775, 0.040), (0.254, 0.052)],
     ("six", "weighted", "", 2): [(0.443, 0.024), (0.246, 0.044), (0.759, 0.044), (0.298, 0.083)],
     ("three", "ce", "", 2): [(0.608, 0.040), (0.507, 0.045), (0.436, 0.045), (0.420, 0.072)],
@@ -26,10 +26,16 @@ KRUSKAL_WALLIS = {
 }
 
 
+def macro_f1(task: str) -> list[float]:
+    """The means of the task's main strategies."""
+    main = [scores for key, scores in _REPORTED.items() if (key[0], *key[2:]) == (task, "", 2)]
+    return [scores[1][0] for scores in main]
+
+
 def reported(settings: Settings, dataset: Source) -> dict[str, tuple[float, float]]:
     """The paper's mean and SD for the same strategy, which are context only on Aariz."""
     if dataset.name != "aariz":
         return {}
     key = (settings.task, settings.loss, settings.changes().get("sampler", ""), settings.gamma)
-    figures: list = _REPORTED.get(key, [])  # type: ignore[arg-type,assignment]
+    figures = _REPORTED.get(key, [])
     return {metric: pair for metric, pair in zip(METRICS, figures, strict=False) if pair}

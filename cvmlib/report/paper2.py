@@ -11,7 +11,7 @@ STAGE_COUNTS = (32, 47, 97, 196, 296, 254)
 VALIDATION_IMAGES = 356
 VALIDATION_RECALLS = (1.00, 0.99, 0.96, 0.88, 0.71, 0.80)
 ACCURACY = {"not oversampled": 0.57, "80/20": 0.88, "70/30": 0.90, "unseen": 0.74}
-ACCURACY |= {"training, epoch 10": 0.97}
+ACCURACY |= {"training, epoch 10": 0.97, "against pretrained": 0.85}
 KAPPA = 0.87
 _KAPPA_BANDS = {0: "no", 0.2: "slight", 0.4: "fair", 0.6: "moderate", 0.8: "substantial"}
 

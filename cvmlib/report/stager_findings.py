@@ -1,13 +1,12 @@
 """The stager's section: its scores beside paper 1's recipe on the same images."""
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import SIX_STAGES, THREE_GROUPS, Task
 from cvmlib.locator.registry import locator_record
-from cvmlib.report import charts, design, paper1, text
+from cvmlib.report import design, paper1, text
 from cvmlib.report.design import title, with_runs
 from cvmlib.report.text import Markdown, count, literal, number
 from cvmlib.training.settings import SPINES_A_STEP, Settings
@@ -53,25 +52,26 @@ def locator(analysis: Analysis) -> Markdown:
     )
 
 
+def recipe(analysis: Analysis, arm: str) -> str:
+    """The arm in words, from its settings."""
+    settings = analysis.study.settings_of(arm)
+    view = {"whole": "the whole image", "cropped": "ready-made crops"}.get(
+        settings.input, "the straightened spine" if settings.straighten else "the located box"
+    )
+    depth = f", cut to {settings.stages} of its 4 levels," if settings.stages else ""
+    spines = SPINES_A_STEP * settings.pretraining_steps
+    return text.sentences(
+        f"**{title(analysis, arm)}:** `{settings.backbone}`{depth} on {view} at "
+        f"{settings.size[0]}×{settings.size[1]} pixels, with the `{settings.loss}` loss and "
+        f"{settings.augmentation} augmentation, for {count(settings.epochs, 'epoch')}.",
+        f"It is first pretrained on {spines:,} synthetic spines." * bool(spines),
+        f"It averages {settings.folds} networks, one a fold, so it also learns from valid."
+        * bool(settings.folds),
+    )
+
+
 def recipes(analysis: Analysis) -> Markdown:
-    """Each arm in words, from its settings."""
-    lines = []
-    for arm in analysis.results.runs:
-        settings = analysis.study.settings_of(arm)
-        view = {"whole": "the whole image", "cropped": "ready-made crops"}.get(
-            settings.input, "the straightened spine" if settings.straighten else "the located box"
-        )
-        depth = f", cut to {settings.stages} of its 4 levels," if settings.stages else ""
-        folds = f" It averages {settings.folds} networks, one a fold, so it also learns from valid."
-        spines = SPINES_A_STEP * settings.pretraining_steps
-        drawn = f" It is first pretrained on {spines:,} synthetic spines." if spines else ""
-        lines.append(
-            f"- **{title(analysis, arm)}:** `{settings.backbone}`{depth} on {view} at "
-            f"{settings.size[0]}×{settings.size[1]} pixels, with the `{settings.loss}` loss and "
-            f"{settings.augmentation} augmentation, for "
-            f"{count(settings.epochs, 'epoch')}.{drawn}{folds if settings.folds else ''}"
-        )
-    return Markdown("\n".join(lines))
+    return text.bullets(recipe(analysis, arm) for arm in analysis.results.runs)
 
 
 def scores(analysis: Analysis) -> Markdown:
@@ -117,40 +117,29 @@ def _comparison(analysis: Analysis, first: str, second: str) -> str:
 
 
 def comparisons(analysis: Analysis) -> Markdown:
-    paragraphs, rows = [], []
+    points = []
     for family, pairs in _planned_pairs(analysis).items():
         said = [_comparison(analysis, *pair) for pair in pairs]
-        paragraphs.append(
+        points.append(
             text.sentences(f"**{literal(family)}.**", *said or ["The runs are not finished."])
         )
-        for first, second in pairs:
-            cells = {
+    return text.bullets(points)
+
+
+def differences(analysis: Analysis) -> Markdown:
+    rows = [
+        {
+            "Difference": f"{title(analysis, first)} − {title(analysis, second)}",
+            **{
                 name: text.estimate(analysis.difference(first, second, *how), signed=True)
                 for name, how in MEASURES.items()
-            }
-            rows.append(
-                {"Difference": f"{title(analysis, first)} − {title(analysis, second)}", **cells}
-            )
-    caption = (
-        f"Paired differences on the same test images, with 95% intervals. {design.source(analysis)}"
-    )
-    return text.blocks(*paragraphs, text.table(rows, caption, "stager-differences") if rows else "")
-
-
-def figure(analysis: Analysis) -> Markdown:
-    panels = []
-    for name in ("QWK", "Three-group macro-F1"):
-        estimates = {arm: analysis.estimate(arm, *MEASURES[name]) for arm in analysis.results.runs}
-        rows = [(analysis.results.title(arm), e.value, *e.interval) for arm, e in estimates.items()]
-        panels.append(
-            charts.intervals(pd.DataFrame(rows, columns=["name", "value", "low", "high"]), name, "")
-        )
-    return charts.figure(
-        alt.vconcat(*panels, title=charts.footnote(analysis.dataset.coverage)),
-        "stager",
-        f"The recipes on the same test images. {design.source(analysis)}",
-        "Six-stage QWK and three-group macro-F1, with intervals, for each recipe.",
-    )
+            },
+        }
+        for pairs in _planned_pairs(analysis).values()
+        for first, second in pairs
+    ]
+    caption = f"Paired differences between recipes, with 95% intervals. {design.source(analysis)}"
+    return text.table(rows, caption, "stager-differences") if rows else Markdown()
 
 
 def abstract(analysis: Analysis) -> Markdown:
@@ -162,7 +151,7 @@ def abstract(analysis: Analysis) -> Markdown:
     ours, theirs = (text.estimate(analysis.estimate(arm, "QWK")) for arm in (first, second))
     gap = text.estimate(analysis.difference(first, second, "QWK"), signed=True)
     return Markdown(
-        f"**Staging from the vertebrae.** On the same test images, six-stage QWK was {ours} for "
+        f"Six-stage QWK was {ours} for "
         f"{with_runs(analysis, first)} and {theirs} for {with_runs(analysis, second)}: a paired "
         f"difference of {gap}."
     )

@@ -79,11 +79,12 @@ def table(
     frame = pd.DataFrame(rows)
     cells = frame.map(lambda cell: number(cell) if isinstance(cell, float) else str(cell))
     header, _, *body = cells.to_markdown(index=False, disable_numparse=True).splitlines()
-    # In PDF and Word the rule's dashes set the widths. The first column may wrap, but numbers not.
+    # In PDF and Word the rule's dashes set the widths. Words may wrap, but numbers not.
     unbroken = [
         max(len(w) for cell in [name, *cells[name]] for w in cell.split(" ")) for name in cells
     ]
-    widths = [max(unbroken[0], 18), *unbroken[1:]]
+    prose = [min(cells[name].str.len().max() // 3, 45) for name in cells]
+    widths = np.maximum([max(unbroken[0], 18), *unbroken[1:]], prose)
     text = "\n".join([header, "|" + "|".join(":" + "-" * (w + 2) for w in widths) + "|", *body])
     anchor = f" {{#tbl-{label}}}" if label else ""
     return Markdown(f"{text}\n\n: {caption}{anchor}" if caption else text)
@@ -92,6 +93,20 @@ def table(
 def estimate(value: Estimate, signed: bool = False) -> str:
     """A bootstrap estimate with its 95% interval."""
     return f"{number(value.value, signed=signed)} {bounds(*value.interval)}"
+
+
+def span(values: Iterable[float], signed: bool = False) -> str:
+    ordered = sorted(values)
+    low, high = (number(ordered[end], signed=signed) for end in (0, -1))
+    return low if low == high else f"{low} to {high}"
+
+
+def capital(words: str) -> str:
+    return words[0].upper() + words[1:]
+
+
+def bullets(points: Iterable[str]) -> Markdown:
+    return Markdown("\n".join(f"- {point}" for point in points if point))
 
 
 def blocks(*parts: str) -> Markdown:

@@ -1,7 +1,5 @@
 """Where the scores hold: in subgroups of the test images, and on a second dataset."""
 
-import numpy as np
-
 from cvmlib.analysis.arms import Analysis
 from cvmlib.report import text
 from cvmlib.report.design import arm_name, source
@@ -12,21 +10,17 @@ from cvmlib.stats import inference, metrics
 def subgroups(analysis: Analysis) -> Markdown:
     """For the study's first arm, so that no score picks what is shown."""
     arm, rows = next(iter(analysis.results.runs)), []
-    classes = analysis.results.task(arm).classes
     for split, kinds in analysis.dataset.subgroups.items():
-        for kind, groups in kinds.items():
-            members = np.array(groups.members.split(), dtype=int)
-            for position, name in enumerate(groups.names):
-                tables = [table[members == position] for table in analysis.results.rows(arm, split)]
-                counts = np.stack(
-                    [metrics.confusion(t["true"], t["predicted"], classes) for t in tables]
-                )
-                accuracy, images = metrics.accuracy(counts).mean(), len(tables[0])
+        scored = analysis.on(split)
+        for kind in kinds:
+            label = f"External {kind}" if split == "external" else kind.capitalize()
+            for name, members in scored.subgroups(kind).items():
+                counts, images = scored.within(arm, members).counts, members.sum()
+                accuracy = metrics.accuracy(counts).mean()
                 interval = text.bounds(*inference.wilson_interval(accuracy, images))
-                label = f"external {kind}" if split == "external" else kind
                 rows.append(
                     {
-                        "Subgroup": f"{label.capitalize()}: {literal(name)}",
+                        "Subgroup": f"{label}: {literal(name)}",
                         "Images": images,
                         "Accuracy": f"{number(accuracy)} {interval}",
                         "MAE": metrics.mae(counts).mean(),

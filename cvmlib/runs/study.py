@@ -1,12 +1,12 @@
 """A study, as its params file describes it: arms, seeds and planned contrasts."""
 
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
 
-from cvmlib.checking import Strict, Whole, describe_problems
+from cvmlib.checking import Strict, Whole, describe_problems, one_of
 from cvmlib.errors import InputError, unknown
 from cvmlib.locator.registry import register
 from cvmlib.runs.search import Search, Skipped
@@ -30,7 +30,9 @@ class Contrasts(Strict, frozen=True):
     pairs: list[tuple[str, str]] = Field(min_length=1)
     alternative: Literal["better", "different"] = "different"
     """`better` is one-sided: the first arm of a pair is expected to beat the second."""
-    metrics: list[str] = Field(default=["Macro-F1"], min_length=1)
+    metrics: list[Annotated[str, one_of("metric", METRICS)]] = Field(
+        default=["Macro-F1"], min_length=1
+    )
 
 
 class Study(Strict, frozen=True):
@@ -102,9 +104,6 @@ class Study(Strict, frozen=True):
                 raise ValueError(
                     f"the contrast of {first!r} and {second!r} needs two arms of one task"
                 )
-        for family in self.contrasts.values():
-            for metric in set(family.metrics) - set(METRICS):
-                raise ValueError(unknown("metric", metric, METRICS))
         return self
 
     @model_validator(mode="after")

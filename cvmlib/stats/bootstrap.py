@@ -1,12 +1,17 @@
 """A paired bootstrap over images and seeds, and the conclusions that it allows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 RESAMPLES = 2000
+# The standard errors between no effect and one that a 5% test finds four times in five.
+_ERRORS_FOR_POWER = 1.96 + 0.84
+
+type Verdict = Literal["higher", "lower", "equivalent", "inconclusive"]
 
 
 @dataclass(frozen=True)
@@ -15,30 +20,52 @@ class Estimate:
 
     value: float
     replicates: np.ndarray
+    among: int = 1
+    """The number of comparisons for which the interval is widened (Bonferroni)."""
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value - other.value, self.replicates - other.replicates)
+    def __sub__(self, other: "Estimate | float") -> "Estimate":
+        if isinstance(other, Estimate):
+            return combine([self, other], [1, -1])
+        return Estimate(self.value - other, self.replicates - other)
+
+    def __abs__(self) -> "Estimate":
+        return Estimate(abs(self.value), np.abs(self.replicates))
+
+    def widened(self, among: int) -> "Estimate":
+        return replace(self, among=among)
 
     @property
     def interval(self) -> tuple[float, float]:
         """The central 95%; undefined if any replicate is."""
-        low, high = np.percentile(self.replicates, [2.5, 97.5])
+        low, high = np.percentile(self.replicates, [2.5 / self.among, 100 - 2.5 / self.among])
         return float(low), float(high)
+
+    @property
+    def detectable(self) -> float:
+        """The least true difference whose 95% interval would exclude zero with 80% power."""
+        return _ERRORS_FOR_POWER * float(self.replicates.std())
 
     def is_within(self, margin: float) -> bool:
         low, high = self.interval
         return -margin <= low and high <= margin
 
-    def direction(self, among: int = 1) -> int:
-        """+1 or −1 if the interval excludes zero, once widened for this many comparisons."""
-        low, high = np.percentile(self.replicates, [2.5 / among, 100 - 2.5 / among])
+    def direction(self) -> int:
+        """+1 or −1 if the interval excludes zero."""
+        low, high = self.interval
         return int(low > 0) - int(high < 0)
 
-    def verdict(self, margin: float) -> Literal["higher", "lower", "equivalent", "inconclusive"]:
+    def verdict(self, margin: float | None) -> Verdict:
         """For a difference. Failing to exclude zero is not evidence of equivalence."""
         if direction := self.direction():
             return "higher" if direction > 0 else "lower"
-        return "equivalent" if self.is_within(margin) else "inconclusive"
+        return "equivalent" if margin and self.is_within(margin) else "inconclusive"
+
+
+def combine(estimates: Sequence[Estimate], weights: ArrayLike | None = None) -> Estimate:
+    """A weighted sum that keeps the pairing. Without weights, the mean."""
+    by = np.full(len(estimates), 1 / len(estimates)) if weights is None else np.asarray(weights)
+    values, replicates = [e.value for e in estimates], [e.replicates for e in estimates]
+    return Estimate(float(by @ values), by @ np.stack(replicates))
 
 
 def image_weights(stages: np.ndarray, seed: int = 0) -> np.ndarray:

@@ -1,0 +1,90 @@
+"""The abstract and the discussion: the parts that draw on several studies."""
+
+from collections import Counter
+from statistics import median
+
+from cvmlib.analysis.arms import Analysis
+from cvmlib.analysis.changes import changes, effect_of
+from cvmlib.report import claims, design, effects, loss_findings, text
+from cvmlib.report import oversampling_findings as oversampling
+from cvmlib.report import stager_findings as stager
+from cvmlib.report.page import Page
+from cvmlib.report.questions import learning
+from cvmlib.report.text import Markdown, count, listing, number
+
+
+def _tally(page: Page) -> str:
+    verdicts: Counter[str] = Counter(finding.verdict for *_, finding in claims.findings(page))
+    order = "supported", "not supported", "inconclusive"
+    parts = [f"{verdicts[verdict]} {verdict}" for verdict in order if verdicts[verdict]]
+    tests = count(verdicts.total(), "test")
+    return f"Of our {tests} of the papers' claims, we find {listing(parts)}." if parts else ""
+
+
+def abstract(page: Page) -> Markdown:
+    if not page.main:
+        return Markdown()
+    dataset = page.main.dataset
+    results = text.sentences(
+        effects.headline(page.crop) if page.crop else "",
+        loss_findings.abstract(page.losses) if page.losses else "",
+        oversampling.abstract(page.oversampling) if page.oversampling else "",
+        stager.abstract(page.stager) if page.stager else "",
+    )
+    conclusion = text.sentences(effects.largest(page.crop) if page.crop else "", _tally(page))
+    return text.blocks(
+        text.sentences(
+            f"**Methods.** We made {count(design.count_runs(page.studies), 'training run')} on "
+            f"{dataset.title}, of whose {dataset.listed:,} images we had {dataset.found:,}.",
+            f"Every comparison is paired on the same {len(dataset.stages['test']):,} test images, "
+            "and its 95% interval resamples both those images and the random seeds."
+            * bool(page.scored),
+        ),
+        f"**Results.** {results}" * bool(results),
+        f"**Conclusion.** {conclusion.replace('**', '')}" * bool(conclusion),
+    )
+
+
+def _detectable(analysis: Analysis) -> list[float]:
+    pairs = [pair for task in analysis.tasks for pair in analysis.pairs(task)]
+    repeated = [pair for pair in pairs if analysis.has_repeats(*pair)]
+    return [analysis.difference(*pair).detectable for pair in repeated]
+
+
+def power(page: Page) -> Markdown:
+    """What the comparisons of losses could have found."""
+    found = [
+        (analysis, median(sizes))
+        for analysis in (page.losses, page.crop)
+        if analysis and (sizes := _detectable(analysis))
+    ]
+    if not found:
+        return Markdown()
+    where = {"losses": "in paper 1's comparison", "crop": "on the crop"}
+    said = [number(size, 2) + " " + where[analysis.study.section] for analysis, size in found]
+    margin, images = found[0][0].study.margin, len(found[0][0].stages)
+    return text.sentences(
+        f"**A null result is not equivalence.** With these seeds and {images:,} test images, the "
+        f"median detectable difference in macro-F1 between two losses was {listing(said)}.",
+        f"That is more than the margin of {margin:g}, so a loss could be usefully better and still "
+        "not show here." * all(size > margin for _, size in found),
+    )
+
+
+def levers(page: Page) -> Markdown:
+    """What a researcher should change first."""
+    if not page.crop:
+        return Markdown()
+    verdicts: dict[str, list[str]] = {}
+    for change in changes(page.crop):
+        verdicts.setdefault(change.kind, []).append(effect_of(page.crop, change).verdict)
+    losses = verdicts.get("Loss", [])
+    more_data = page.learning and learning.helps(page.learning)
+    return text.sentences(
+        effects.largest(page.crop),
+        "Paper 1 held the input fixed, so it could not see that effect."
+        * ("higher" in verdicts.get("Input", [])),
+        f"Of {len(losses)} other losses, {losses.count('higher') or 'none'} clearly raised "
+        f"macro-F1 and {losses.count('lower') or 'none'} clearly lowered it." * (len(losses) > 1),
+        f"More labelled images raised {listing(more_data)}." if more_data else "",
+    )

@@ -1,0 +1,111 @@
+"""The opening table: each claim of the two papers, their figure, ours and the verdict."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from cvmlib.analysis import claims
+from cvmlib.analysis.arms import Analysis
+from cvmlib.report import paper1, paper2, text
+from cvmlib.report.design import source
+from cvmlib.report.page import Page
+from cvmlib.report.text import Markdown, count, number, percent, span
+
+
+class Claim(NamedTuple):
+    paper: int
+    statement: str
+    theirs: str
+    measure: str
+    test: Callable[[Analysis], claims.Finding | None]
+
+
+_SIX, _THREE = span(paper1.macro_f1("six")), span(paper1.macro_f1("three"))
+_ACCURACY = {name: percent(share) for name, share in paper2.ACCURACY.items()}
+CLAIMS = [
+    Claim(
+        1,
+        "Three groups make a better model than six stages",
+        f"Macro-F1 {_THREE}, against {_SIX} on another scale",
+        "Gain over merged six-stage answers",
+        claims.groups_beat_stages,
+    ),
+    Claim(
+        1,
+        "The choice among its four losses does not matter",
+        f"Kruskal–Wallis p = {number(paper1.KRUSKAL_WALLIS['Macro-F1'][1], 2)}",
+        "Widest gap",
+        claims.no_loss_wins,
+    ),
+    Claim(
+        1,
+        "All four beat guessing",
+        f"Macro-F1 {_THREE}, against {number(1 / 3)}",
+        "Smallest lead",
+        claims.all_beat_guessing,
+    ),
+    Claim(
+        2,
+        "Its validation accuracy holds for new patients",
+        f"{_ACCURACY['80/20']} on validation, {_ACCURACY['unseen']} on unseen images",
+        "Balanced accuracy added by the leak",
+        claims.validation_is_honest,
+    ),
+    Claim(
+        2,
+        "Oversampling makes a better model",
+        f"Validation accuracy from {_ACCURACY['not oversampled']} to {_ACCURACY['80/20']}",
+        "Gain on unseen images",
+        claims.oversampling_helps,
+    ),
+    Claim(
+        2,
+        "Its own network beats pretrained ones",
+        f"Validation accuracy above {_ACCURACY['against pretrained']}, and lower for its rivals",
+        "Smallest lead on unseen images",
+        claims.own_network_wins,
+    ),
+]
+
+
+def findings(page: Page) -> list[tuple[Claim, str, claims.Finding]]:
+    """Each claim that the page's runs bear on, with the study that tests it."""
+    studies = {
+        1: {"Its recipe": page.losses, "On the crop": page.crop},
+        2: {"Its recipe": page.oversampling},
+    }
+    return [
+        (claim, setting, finding)
+        for claim in CLAIMS
+        for setting, analysis in studies[claim.paper].items()
+        if analysis and (finding := claim.test(analysis))
+    ]
+
+
+def table(page: Page) -> Markdown:
+    rows, shown = [], set()
+    for claim, setting, (effect, verdict) in findings(page):
+        is_new = claim not in shown
+        shown.add(claim)
+        ours = f"{claim.measure}: {text.estimate(effect.estimate, signed=True)}"
+        rows.append(
+            {
+                "Claim": f"**Paper {claim.paper}.** {claim.statement}"
+                if is_new
+                else "… on the crop",
+                "Their figure": claim.theirs * is_new,
+                "Ours": f"{ours}{'†' * (effect.estimate.among > 1)}, {count(effect.seeds, 'seed')}"
+                + ", on the crop" * (is_new and setting == "On the crop"),
+                "Verdict": f"**{verdict}**",
+            }
+        )
+    if not (rows and page.main):
+        return Markdown()
+    caption = (
+        "The papers' claims. Our figures are differences in macro-F1 unless named, with 95% "
+        "intervals and the seeds of the arm that has fewest. A claim about several arms shows the "
+        "comparison that favours it least, and † marks an interval widened for their number. "
+        f"@sec-statistics gives the rules. {source(page.main)}"
+    )
+    return text.blocks(
+        "## The claims at a glance {.unnumbered}", text.table(rows, caption, "claims")
+    )

@@ -1,0 +1,79 @@
+"""Is the rise in macro-F1 from six stages to three groups more than a change of scale?"""
+
+from cvmlib.analysis.arms import Analysis
+from cvmlib.data.tasks import Task
+from cvmlib.report import design, text
+from cvmlib.report.loss_tables import slug
+from cvmlib.report.text import Markdown, number, percent
+from cvmlib.stats.bootstrap import combine
+
+type Pairs = list[tuple[str, str]]
+
+_READINGS = {
+    "higher": "training on groups **helped**",
+    "lower": "training on groups **hurt**",
+    "equivalent": "the two formulations were **equivalent**",
+    "inconclusive": "whether that helps is **inconclusive**",
+}
+
+
+def _scores(analysis: Analysis, coarse: Task, pairs: Pairs) -> list[float]:
+    """Mean macro-F1 of the finer models, of those merged, and of the coarser models."""
+    scored = [[(fine, None), (fine, coarse), (direct, None)] for direct, fine in pairs]
+    return [
+        combine([analysis.estimate(arm, "Macro-F1", task) for arm, task in column]).value
+        for column in zip(*scored, strict=True)
+    ]
+
+
+def _label(analysis: Analysis, coarse: Task, fine: Task) -> str:
+    return f"doubling-{slug(analysis, coarse)}-from-{fine.name.replace(',', '_')}"
+
+
+def _account(analysis: Analysis, coarse: Task, fine: Task, pairs: Pairs) -> str:
+    native, merged, direct = _scores(analysis, coarse, pairs)
+    effect = analysis.effect(*pairs, task=coarse)
+    strategies = (
+        f"averaged over {len(pairs)} strategies"
+        if len(pairs) > 1
+        else f"for *{design.title(analysis, pairs[0][0])}*"
+    )
+    share = (merged - native) / (direct - native) if min(merged, direct) > native else None
+    table = f"@tbl-{_label(analysis, coarse, fine)}"
+    return text.sentences(
+        f"**{design.recipe(analysis)}.** {text.capital(strategies)}, macro-F1 was "
+        f"{number(native)} in {fine.title} and "
+        f"{number(direct)} in {coarse.title} ({table}).",
+        f"Merging the answers from {fine.title}, with no new training, gave {number(merged)}"
+        + ("." if not share else f", or {percent(share) if share < 1 else 'all'} of that rise."),
+        f"Training on {coarse.title} added {text.estimate(effect.estimate, signed=True)}"
+        f"{design.from_seeds(effect)}: {_READINGS[effect.verdict]}.",
+    )
+
+
+def accounts(analysis: Analysis) -> Markdown:
+    said = [_account(analysis, *tasks, pairs) for tasks, pairs in analysis.formulations().items()]
+    return text.blocks(*said)
+
+
+def tables(analysis: Analysis) -> Markdown:
+    parts = []
+    for (coarse, fine), pairs in analysis.formulations().items():
+        heads = [text.capital(fine.title), "Merged", f"Trained on {coarse.title}"]
+        chances = [analysis.chance(task) for task in (fine, coarse, coarse)]
+        rows: list[dict] = [
+            {
+                "Strategy": design.title(analysis, pair[0]),
+                "Seeds": analysis.fewest_seeds(*pair),
+                **dict(zip(heads, _scores(analysis, coarse, [pair]), strict=True)),
+                "Trained − merged": text.estimate(analysis.difference(*pair, task=coarse), True),
+            }
+            for pair in pairs
+        ]
+        rows.append(dict(zip(rows[0], ["Guessing", "", *chances, ""], strict=True)))
+        caption = (
+            f"{design.recipe(analysis)}: macro-F1 before and after merging the answers into "
+            f"{coarse.title}, above each score's own chance level. {design.source(analysis)}"
+        )
+        parts.append(text.table(rows, caption, _label(analysis, coarse, fine)))
+    return text.blocks(*parts)

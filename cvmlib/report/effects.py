@@ -1,0 +1,124 @@
+"""The main figure: the effects of input, formulation and loss, side by side."""
+
+import altair as alt
+import pandas as pd
+
+from cvmlib.analysis.arms import Analysis
+from cvmlib.analysis.changes import Change, changes, effect_of, outweighs
+from cvmlib.report import charts, design, text
+from cvmlib.report.text import Markdown, count, listing, literal, number
+
+
+def _of_kind(analysis: Analysis, kind: str) -> list[Change]:
+    return [change for change in changes(analysis) if change.kind == kind]
+
+
+def _scale(analysis: Analysis) -> str:
+    return analysis.results.task(analysis.study.reference).title
+
+
+def chart(analysis: Analysis) -> charts.Picture:
+    reference = analysis.results.title(analysis.study.reference).lower()
+    rows = pd.DataFrame(
+        {
+            "kind": f"Loss, not {reference}" if change.kind == "Loss" else change.kind,
+            "name": change.name,
+            "value": (estimate := effect_of(analysis, change).estimate).value,
+            "low": estimate.interval[0],
+            "high": estimate.interval[1],
+            "label": number(estimate.value, 2, signed=True),
+        }
+        for change in changes(analysis)
+    )
+    margin, axis = analysis.study.margin, f"Change in macro-F1, scored in {_scale(analysis)}"
+    domain = [min(rows["low"].min(), -margin) - 0.02, max(rows["high"].max(), margin) + 0.06]
+    x = alt.X("low:Q").scale(domain=domain, nice=False).title(axis)
+    panels = []
+    for colour, (kind, own) in zip(charts.COLOURS, rows.groupby("kind", sort=False), strict=False):
+        is_last = kind == rows["kind"].iloc[-1]
+        band = alt.Chart(pd.DataFrame({"low": [-margin], "high": [margin], "zero": [0]}))
+        marks = alt.Chart(own).encode(alt.Y("name:N").sort(None).title(None).axis(ticks=False))
+        panels.append(
+            alt.layer(
+                band.mark_rect(color="#e8e8e8").encode(x if is_last else x.axis(None), x2="high:Q"),
+                band.mark_rule(color="#555").encode(x="zero:Q"),
+                marks.mark_rule(color=colour, strokeWidth=2.5).encode(x="low:Q", x2="high:Q"),
+                marks.mark_circle(color=colour, size=90, opacity=1).encode(x="value:Q"),
+                marks.mark_text(align="left", dx=6, fontSize=12).encode(x="high:Q", text="label:N"),
+                title=alt.Title(str(kind), anchor="start", frame="group", color=colour),
+            ).properties(width=320, height=24 * len(own))
+        )
+    note = [f"{analysis.dataset.coverage}; {design.seeds(analysis.results)}"]
+    note += [f"Lines are 95% intervals. The grey band is ±{margin:g}."]
+    return alt.vconcat(*panels, spacing=10, title=charts.footnote(note))
+
+
+def figure(analysis: Analysis) -> Markdown:
+    reference = design.arm_name(analysis.results, analysis.study.reference)
+    return charts.figure(
+        chart(analysis),
+        "effects",
+        f"**What changes a model's score.** Each line changes one thing from *{reference}*, under "
+        "the fast recipe. An interval inside the grey band would show that the change does not "
+        f"matter. {design.source(analysis)}",
+        "The change in macro-F1, with its interval, for the input, the formulation and each loss.",
+    )
+
+
+def headline(analysis: Analysis) -> Markdown:
+    parts = [
+        f"{subject} changed macro-F1 by {text.estimate(effect_of(analysis, c).estimate, True)}."
+        for kind, subject in (
+            ("Input", f"Scored in {_scale(analysis)}, cropping to the vertebrae"),
+            ("Formulation", f"Training on {_scale(analysis)}"),
+        )
+        for c in _of_kind(analysis, kind)[:1]
+    ]
+    if gains := [effect_of(analysis, c).estimate.value for c in _of_kind(analysis, "Loss")]:
+        others = "Another loss" if len(gains) == 1 else f"The {len(gains)} other losses"
+        parts.append(f"{others} changed it by {text.span(gains, signed=True)}.")
+    return text.sentences(*parts)
+
+
+def largest(analysis: Analysis) -> Markdown:
+    """Whether the input outweighs the rest."""
+    others = [change for change in changes(analysis) if change.kind != "Input"]
+    for change in _of_kind(analysis, "Input")[: len(others) and 1]:
+        rivals = [other for other in others if not outweighs(analysis, change, other)]
+        kinds = listing(dict.fromkeys(f"the {other.kind.lower()}" for other in others))
+        if not rivals:
+            return Markdown(f"**What the network sees mattered more than {kinds}.**")
+        if len(rivals) == len(others):
+            return Markdown(f"The input did **not clearly** matter more than {kinds}.")
+        names = listing(f"*{literal(rival.name)}*" for rival in rivals)
+        return Markdown(
+            f"**What the network sees mattered more than {len(others) - len(rivals)} of "
+            f"{count(len(others), 'other change')}**, though not clearly more than {names}."
+        )
+    return Markdown()
+
+
+def table(analysis: Analysis) -> Markdown:
+    rows = [
+        {
+            "Change": f"{change.kind}: {literal(change.name)}",
+            "Seeds": (effect := effect_of(analysis, change)).seeds,
+            "Macro-F1": text.estimate(effect.estimate, signed=True),
+            "Verdict": effect.verdict,
+            "Detectable": effect.estimate.detectable,
+            "QWK": text.estimate(effect_of(analysis, change, "QWK").estimate, signed=True),
+        }
+        for change in changes(analysis)
+    ]
+    caption = (
+        f"The changes in @fig-effects, scored in {_scale(analysis)}. The verdict and the "
+        f"detectable difference are for macro-F1. {design.source(analysis)}"
+    )
+    return text.table(rows, caption, "effects")
+
+
+def section(analysis: Analysis) -> Markdown:
+    if not changes(analysis):
+        return Markdown("No finished arm differs from the first in one thing alone.")
+    said = text.sentences(headline(analysis), largest(analysis), "@tbl-effects has the figures.")
+    return text.blocks(said, figure(analysis), table(analysis))

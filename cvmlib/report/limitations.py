@@ -1,0 +1,61 @@
+"""What the results cannot say. Each point appears where the data or the runs call for it."""
+
+from cvmlib.data.summary import DatasetSummary
+from cvmlib.report import text
+from cvmlib.report.design import missing_runs
+from cvmlib.report.page import Page
+from cvmlib.report.text import Markdown, listing, literal
+from cvmlib.runs.survey import BY_HAND
+
+
+def _of_the_data(dataset: DatasetSummary) -> list[str]:
+    rare = [f"CS{s} ({n})" for s, n in enumerate(dataset.stage_counts["test"], 1) if n < 10]
+    has_repeats = (dataset.patients or dataset.found) < dataset.found - dataset.dropped
+    return [
+        "**The data are synthetic.** No figure here carries over to radiographs."
+        * dataset.synthetic,
+        f"**The dataset is partial:** {dataset.found:,} of {dataset.listed:,} listed images. Our "
+        "figures do not compare directly with figures from the whole set."
+        * (dataset.found < dataset.listed),
+        "**There is one external dataset.** It cannot stand for every clinic."
+        if dataset.external
+        else "**There is no external validation.** Training and test images are one collection.",
+        f"**Some stages have fewer than ten test images:** {listing(rare)}." if rare else "",
+        f"**The reference stages are uncertain.** Copies of one radiograph disagree in "
+        f"{dataset.conflicting} of {dataset.duplicated} cases." * bool(dataset.conflicting),
+        "**Some patients have several images.** Intervals count each image by itself, so they "
+        "run narrow." * has_repeats,
+    ]
+
+
+def _of_the_runs(page: Page, dataset: DatasetSummary) -> list[str]:
+    studies = [analysis.results for analysis in page.scored or page.sections.values()]
+    unfinished = [
+        f"*{literal(results.plan.name)}*: {missing}"
+        for results in studies
+        if results.plan.name != BY_HAND and (missing := missing_runs(results))
+    ]
+    return [
+        text.sentences("**Some grids are unfinished.**", *unfinished) * bool(unfinished),
+        "**Some arms have a single run.** Their intervals cover the choice of test images but "
+        "not the luck of training, so they cannot rank strategies."
+        * any(len(runs) == 1 for results in studies for runs in results.runs.values()),
+        "**The test split is not wholly untouched.** Early, untuned trials of the crop and "
+        "of the starting recipe were scored once on the valid and test images together. "
+        "Every later choice used cross-validation alone. The locator saw the development "
+        "images, so their boxes may be slightly better than a new image's."
+        * bool(dataset.name == "aariz" and (page.stager or page.questions)),
+        "**The losses were not tuned one by one,** and that could change their order."
+        * bool(page.losses or page.crop),
+        "**The fast recipe was tuned on the crop,** at a size that suits it. A whole-image model "
+        "with more pixels and its own tuning might narrow the gap." * bool(page.crop),
+        "**Every question is answered on the same test images,** and the intervals are not widened "
+        "across questions. A narrow win among so many may be luck." * bool(page.questions),
+        "**Bootstrap intervals run narrow** with few seeds, or few images of a stage.",
+    ]
+
+
+def limitations(page: Page) -> Markdown:
+    if not page.main:
+        return Markdown()
+    return text.bullets([*_of_the_data(page.main.dataset), *_of_the_runs(page, page.main.dataset)])

@@ -1,0 +1,65 @@
+"""Does it hold on an X-ray device that the network never saw?"""
+
+from cvmlib.analysis.arms import Analysis
+from cvmlib.locator.registry import locator_record
+from cvmlib.report import design, text
+from cvmlib.report.text import Markdown, literal
+from cvmlib.stats.metrics import mae
+
+
+def locator(analysis: Analysis, arm: str) -> str:
+    """Only the staging network is trained again, so the locator may know the device."""
+    settings = analysis.study.settings_of(arm)
+    if settings.input != "crop":
+        return "No locator is used."
+    if not (record := locator_record(settings.locator)):
+        return "The locator's file is not here, so which devices it saw is unknown."
+    if not analysis.dataset.coverage.startswith(record["data"]):
+        return (
+            f"The locator learnt from other images ({literal(record['data'])}), so it saw only "
+            "the devices that those share with these."
+        )
+    unseen = record["settings"]["unseen_device"]
+    return (
+        f"**The locator saw every device{f' but {literal(unseen)}' if unseen else ''}:** it was "
+        "trained once, on the train and valid images. So this tests the staging network, and not "
+        "the whole chain."
+    )
+
+
+def _table(analysis: Analysis, left_out: str) -> Markdown:
+    rows = []
+    everyone = {"All": analysis.stages > 0}
+    for device, members in [*analysis.subgroups("device").items(), *everyone.items()]:
+        seen, unseen = (
+            analysis.within(arm, members).estimate(mae)
+            for arm in (analysis.study.reference, left_out)
+        )
+        rows.append(
+            {
+                "Device": literal(device),
+                "Test images": members.sum(),
+                "Seen": seen.value,
+                "Left out": unseen.value,
+                "Difference": text.estimate(unseen - seen, signed=True),
+            }
+        )
+    caption = (
+        "Mean absolute error, where lower is better, on each device's test images, at "
+        f"{design.seeds(analysis.results)}. {design.source(analysis)}"
+    )
+    return text.table(rows, caption, "devices")
+
+
+def section(analysis: Analysis) -> Markdown:
+    arms = list(analysis.results.runs)
+    left_out = next((a for a in arms[1:] if analysis.study.settings_of(a).leave_device_out), None)
+    if not left_out:
+        return Markdown("No arm that leaves a device out has a finished run.")
+    task = analysis.results.task(analysis.study.reference)
+    return text.blocks(
+        f"{locator(analysis, left_out)} @tbl-devices gives each device. Over all test images, in "
+        f"{task.title}:",
+        text.bullets(design.comparison(analysis, left_out, a, task) for a in arms if a != left_out),
+        _table(analysis, left_out),
+    )

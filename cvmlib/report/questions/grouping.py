@@ -1,0 +1,58 @@
+"""Does it matter which stages count as the peak?"""
+
+from cvmlib.analysis.arms import Analysis
+from cvmlib.data.tasks import Task
+from cvmlib.report import design, text
+from cvmlib.report.text import Markdown, percent
+from cvmlib.stats import metrics
+
+
+def _row(analysis: Analysis, arm: str, task: Task) -> dict[str, object]:
+    counts, own = analysis.resampled(arm, task).counts, analysis.results.task(arm)
+    peak = task.classes_of(4) - 1
+    found = metrics.recall(counts)[:, peak].mean()
+    return {
+        "Classes": " / ".join(task.labels) * (task == own),
+        "Model": design.title(analysis, arm) + ", merged" * (task != own),
+        "Seeds": analysis.fewest_seeds(arm),
+        **{m: text.estimate(analysis.estimate(arm, m, task)) for m in ("Macro-F1", "QWK")},
+        "Peak found": f"{percent(found)} of {counts[0, peak].sum()}",
+    }
+
+
+def _between(analysis: Analysis, arm: str) -> str:
+    """Two groupings ask different questions, so they are also compared on the one they share."""
+    reference = analysis.study.reference
+    task, other = analysis.results.task(reference), analysis.results.task(arm)
+    parts = []
+    if task.classes == other.classes:
+        parts.append(f"Each in its own classes: {design.comparison(analysis, arm, reference)}")
+    if shared := task.shared_with(other):
+        said = design.comparison(analysis, arm, reference, shared)
+        parts.append(f"On the question that both answer, {' or '.join(shared.labels)}: {said}")
+    return text.bullets(parts)
+
+
+def section(analysis: Analysis) -> Markdown:
+    tasks = {arm: analysis.results.task(arm) for arm in analysis.results.runs}
+    finer = [
+        arm
+        for arm, task in tasks.items()
+        if any(task != other and task.merged_into(other) is not None for other in tasks.values())
+    ]
+    groupings = [arm for arm in tasks if arm not in finer]
+    rows = [
+        _row(analysis, arm, tasks[grouping])
+        for grouping in groupings
+        for arm in [grouping, *finer]
+        if tasks[arm].merged_into(tasks[grouping]) is not None
+    ]
+    caption = (
+        "Test scores under each grouping. The peak is the class that holds CS4, and its column "
+        f"gives the recall and the number of images. {design.source(analysis)}"
+    )
+    return text.blocks(
+        "@tbl-grouping gives the scores.",
+        *(_between(analysis, arm) for arm in groupings if arm != analysis.study.reference),
+        text.table(rows, caption, "grouping"),
+    )

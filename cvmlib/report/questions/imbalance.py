@@ -1,0 +1,54 @@
+"""Is it the imbalance, or the number of classes?"""
+
+import numpy as np
+import pandas as pd
+
+from cvmlib.analysis.arms import Analysis
+from cvmlib.data.subsets import subset
+from cvmlib.report import design, text
+from cvmlib.report.text import Markdown, percent
+from cvmlib.stats import metrics
+
+
+def training_counts(analysis: Analysis, arm: str) -> list[int]:
+    """The arm's training images in each of the reference's classes. No seed changes them."""
+    settings, task = (
+        analysis.study.settings_of(arm),
+        analysis.results.task(analysis.study.reference),
+    )
+    stages = list(map(int, analysis.dataset.stages["train"]))
+    images = pd.DataFrame(
+        {"stage": stages, "class": settings.grouping.classes_of(stages), "sha256": ""}
+    )
+    kept = subset(images, settings.train_share, settings.imbalance, seed=0)
+    return np.bincount(task.classes_of(kept["stage"]) - 1, minlength=task.classes).tolist()
+
+
+def section(analysis: Analysis) -> Markdown:
+    reference, arms = analysis.study.reference, list(analysis.results.runs)
+    task = analysis.results.task(reference)
+    rows = [
+        {
+            "Training set": design.title(analysis, arm),
+            "Images": "/".join(map(str, training_counts(analysis, arm))),
+            "Seeds": analysis.fewest_seeds(arm),
+            **{m: text.estimate(analysis.estimate(arm, m, task)) for m in ("Macro-F1", "QWK")},
+            "Recall": "/".join(
+                map(percent, metrics.recall(analysis.resampled(arm, task).counts.sum(0)))
+            ),
+        }
+        for arm in arms
+    ]
+    pairs = [(arm, reference) for arm in arms if arm != reference]
+    ratios = {arm: analysis.study.settings_of(arm).imbalance for arm in arms[1:]}
+    varied = sorted(filter(ratios.get, ratios), key=lambda arm: ratios[arm])
+    pairs += [(varied[-1], varied[0])] if len(varied) > 1 else []
+    caption = (
+        f"Test scores in {task.title}. Training images and recalls are for "
+        f"{text.listing(task.labels)}. {design.source(analysis)}"
+    )
+    return text.blocks(
+        "@tbl-imbalance gives the scores.",
+        text.bullets(design.comparison(analysis, *pair, task=task) for pair in pairs),
+        text.table(rows, caption, "imbalance"),
+    )
