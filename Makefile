@@ -6,7 +6,7 @@ ENV := $(CURDIR)/.conda
 # Quarto needs an activated environment. Only conda holds output back unless told not to.
 RUN := "$(CONDA)" run $(if $(filter conda,$(notdir $(CONDA))),--no-capture-output) --prefix "$(ENV)"
 
-.PHONY: study reproduce test lint report benchmark env
+.PHONY: study reproduce test lint report figure benchmark env
 
 study: env
 	$(RUN) cvm study "$(PARAMS)" $(if $(DATA),--data "$(DATA)")
@@ -24,6 +24,11 @@ lint: env
 
 report: env
 	$(RUN) quarto render
+
+# The README's copy of the main figure.
+figure: env
+	$(RUN) python -c "from cvmlib.report import charts, effects, page; \
+		open('docs/effects.svg', 'wb').write(charts.svg(effects.chart(page.Page.published().crop)).encode())"
 
 benchmark: env
 	$(RUN) python benchmarks/training.py $(if $(DATA),--data "$(DATA)")

@@ -1,31 +1,57 @@
 """Figures that the docs repeat are those of the published runs."""
 
+import re
 from dataclasses import replace
 
 from support import ROOT
 
 from cvmlib.analysis.arms import Analysis
+from cvmlib.data.tasks import SIX_STAGES, THREE_GROUPS
+from cvmlib.report import charts, doubling, effects, text
+from cvmlib.report.page import Page
 from cvmlib.report.stager_findings import MEASURES
-from cvmlib.runs.publish import read_published
+from cvmlib.runs.study import read_study
 from cvmlib.training.settings import Settings
 
-RESULTS = read_published(ROOT / "reports" / "results" / "stager")
+PAGE = Page.published()
+RESULTS = PAGE.stager.results
+README = (ROOT / "README.md").read_text("utf-8")
+
+
+def headlines():
+    """The README's figures, each with its seeds."""
+    stager, crop, unseen = PAGE.stager, PAGE.crop, PAGE.oversampling
+    rows = [
+        (text.estimate(stager.estimate(arm, "QWK")), stager.fewest_seeds(arm))
+        for arm in ("best", "fast", "fast_whole", "paper_weighted")
+    ]
+    pairs = crop.formulations()[THREE_GROUPS, SIX_STAGES]
+    rise = " / ".join(map(text.number, doubling.scores(crop, THREE_GROUPS, pairs)))
+    leak = [a.scores("before", "Accuracy").mean() for a in (unseen.on("valid"), unseen)]
+    rows.append((rise, crop.fewest_seeds(*crop.results.runs)))
+    rows.append((" / ".join(map(text.percent, leak)), unseen.fewest_seeds("before")))
+    return [(figure.replace("\N{NO-BREAK SPACE}", " "), str(seeds)) for figure, seeds in rows]
 
 
 def test_the_readmes_table():
-    analysis, readme = Analysis(RESULTS), (ROOT / "README.md").read_text("utf-8")
-    for arm in ("best", "fast", "fast_whole", "paper_weighted"):
-        scores = [f"{analysis.scores(arm, m).mean():.3f}" for m in ("QWK", "Macro-F1", "Accuracy")]
-        assert " | ".join([RESULTS.title(arm), str(len(RESULTS.runs[arm])), *scores]) in readme
+    assert re.findall(r"\| ([^|]*) \| (\d+) \|\n", README) == headlines()
+    assert f"{len(PAGE.losses.results.all_runs)} of paper 1's 72 runs" in README
 
 
-def test_the_readmes_leak():
-    unseen = Analysis(read_published(ROOT / "reports" / "results" / "oversampling"))
-    readme = (ROOT / "README.md").read_text("utf-8")
-    for arm in ("none", "after", "before"):
-        scores = [f"{a.scores(arm, 'Accuracy').mean():.0%}" for a in (unseen.on("valid"), unseen)]
-        row = [unseen.results.title(arm), str(len(unseen.results.runs[arm])), *scores]
-        assert " | ".join(row) in readme
+def test_the_readmes_figure():
+    """Its words hold every value. `make figure` draws it again."""
+    stored = (ROOT / "docs" / "effects.svg").read_text("utf-8")
+    fresh = charts.svg(effects.chart(PAGE.crop))
+    words = [re.findall(r">([^<]+)</t(?:ext|span)>", svg) for svg in (stored, fresh)]
+    assert words[0] == words[1]
+    assert len(words[0]) > 16
+
+
+def test_every_study_is_listed_with_its_size():
+    page = (ROOT / "docs" / "runs.md").read_text("utf-8")
+    for path in (ROOT / "params").glob("*.yml"):
+        study = read_study(path)
+        assert re.search(f"`{path.name}`.*\\b{len(study.arms) * len(study.seeds)}\\b", page)
 
 
 def test_the_model_cards_scores():

@@ -67,19 +67,19 @@ def test_the_imbalance_is_told_from_the_number_of_classes():
     assert imbalance.training_counts(analysis, "balanced") == [12, 12, 12]
     assert imbalance.training_counts(analysis, "six") == [9, 9, 18]
     said = imbalance.section(analysis)
-    assert re.findall(r"- \*(.*?)\* against \*(.*?)\*.*\*\*lower", said) == [
-        ("Skewed", "Natural mix"),
-        ("Skewed", "Balanced"),
+    assert re.findall(r"\| (\S[^|]*?) +\| 3 [^|]*\|[^|]*\| lower", said) == [
+        "Skewed − Natural mix",
+        "Skewed − Balanced",
     ]
-    assert re.search(r"six stages\* against .*inconclusive\*\*, with 0\.\d\d detectable", said)
+    assert re.search(r"rest was \*\*inconclusive\*\*: only true differences of 0\.\d\d", said)
 
 
 def test_groupings_are_also_compared_on_the_boundary_that_they_share():
     assert THREE_GROUPS.shared_with(Task.parse("1-2,3-4,5-6")).name == "1-4,5-6"
     assert THREE_GROUPS.shared_with(Task.parse("1,2-6")) is None
     said = grouping.section(analyse("grouping", {"wide": 0.01}))
-    assert re.search(r"CS1–4 or CS5–6: \*Peak = CS3–4\* against .*\*\*higher", said)
-    assert "100% of 40" in said
+    assert "CS3–4 − Peak = CS4, both as CS1–4 or CS5–6* was **clearly positive" in said
+    assert "100% of 40 " in said
 
 
 def test_the_learning_curves_slope_is_a_gain_for_each_doubling():
@@ -134,5 +134,5 @@ def test_a_labs_first_runs_of_the_questions_render(project):
         results = analyse(name, seeds=1).results
         store_results(results.without(list(results.runs)[2:]), project / "runs")
     own = words(render(project, "reports/own.qmd") / "own.html")
-    assert own.count("from a single run") >= 4
+    assert own.count("a single run cannot separate a recipe") == 3
     assert "CS1–4 or CS5–6" in own

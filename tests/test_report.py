@@ -101,8 +101,8 @@ def test_the_stagers_section_follows_its_predictions():
         run.predictions.loc[3::12, "predicted"] = 5
         run.predictions["low"] = run.predictions["high"] = run.predictions["predicted"]
     said = stager_findings.comparisons(Analysis(results))
-    assert "*ours* (2 runs) was **ahead** on QWK" in said
-    assert "*theirs* (2 runs) was **behind** on QWK" in said
+    assert "*ours* (2 runs) was **ahead** on every measure" in said
+    assert "*theirs* (2 runs) was **behind** on every measure" in said
     said = stager_certainty.certainty(Analysis(results))
     assert re.search(r"stage for 92% .* width of 1.00 .* Of 30 test images at peak, 33% ", said)
 

@@ -1,11 +1,10 @@
 """The abstract and the discussion: the parts that draw on several studies."""
 
-from collections import Counter
 from statistics import median
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.analysis.changes import changes, effect_of
-from cvmlib.report import claims, design, effects, loss_findings, text
+from cvmlib.report import claims, design, doubling, effects, loss_findings, text
 from cvmlib.report import oversampling_findings as oversampling
 from cvmlib.report import stager_findings as stager
 from cvmlib.report.page import Page
@@ -13,12 +12,21 @@ from cvmlib.report.questions import learning
 from cvmlib.report.text import Markdown, count, listing, number
 
 
-def _tally(page: Page) -> str:
-    verdicts: Counter[str] = Counter(finding.verdict for *_, finding in claims.findings(page))
-    order = "supported", "not supported", "inconclusive"
-    parts = [f"{verdicts[verdict]} {verdict}" for verdict in order if verdicts[verdict]]
-    tests = count(verdicts.total(), "test")
-    return f"Of our {tests} of the papers' claims, we find {listing(parts)}." if parts else ""
+def _verdicts(page: Page) -> str:
+    """The claims that some test contradicts, and how many tests leave theirs open."""
+    found = claims.findings(page)
+    against = [
+        f"paper {claim.paper}'s claim that {text.in_prose(claim.statement)}"
+        + " (on the crop)" * is_on_crop
+        for claim, is_on_crop, finding in found
+        if finding.verdict == "not supported"
+    ]
+    undecided = sum(finding.verdict == "inconclusive" for *_, finding in found)
+    return text.sentences(
+        f"Our results do not support {', nor '.join(against)}." * bool(against),
+        f"Of our {count(len(found), 'test')} of their claims, {undecided} stay inconclusive."
+        * bool(undecided),
+    )
 
 
 def abstract(page: Page) -> Markdown:
@@ -27,11 +35,12 @@ def abstract(page: Page) -> Markdown:
     dataset = page.main.dataset
     results = text.sentences(
         effects.headline(page.crop) if page.crop else "",
+        doubling.abstract(compared) if (compared := page.crop or page.losses) else "",
         loss_findings.abstract(page.losses) if page.losses else "",
         oversampling.abstract(page.oversampling) if page.oversampling else "",
         stager.abstract(page.stager) if page.stager else "",
     )
-    conclusion = text.sentences(effects.largest(page.crop) if page.crop else "", _tally(page))
+    conclusion = text.sentences(effects.largest(page.crop) if page.crop else "", _verdicts(page))
     return text.blocks(
         text.sentences(
             f"**Methods.** We made {count(design.count_runs(page.studies), 'training run')} on "
@@ -75,16 +84,17 @@ def levers(page: Page) -> Markdown:
     """What a researcher should change first."""
     if not page.crop:
         return Markdown()
-    verdicts: dict[str, list[str]] = {}
-    for change in changes(page.crop):
-        verdicts.setdefault(change.kind, []).append(effect_of(page.crop, change).verdict)
-    losses = verdicts.get("Loss", [])
-    more_data = page.learning and learning.helps(page.learning)
+    more_data = learning.helps(page.learning) if page.learning else []
     return text.sentences(
         effects.largest(page.crop),
-        "Paper 1 held the input fixed, so it could not see that effect."
-        * ("higher" in verdicts.get("Input", [])),
-        f"Of {len(losses)} other losses, {losses.count('higher') or 'none'} clearly raised "
-        f"macro-F1 and {losses.count('lower') or 'none'} clearly lowered it." * (len(losses) > 1),
-        f"More labelled images raised {listing(more_data)}." if more_data else "",
+        "Paper 1 held the input fixed, so it could not see the gain from cropping."
+        * any(
+            effect_of(page.crop, c).verdict == "higher"
+            for c in changes(page.crop)
+            if c.kind == "Input"
+        ),
+        stager.beyond_the_crop(page.stager) if page.stager else "",
+        f"More labelled images raised {listing(map(text.in_prose, more_data))}."
+        if more_data
+        else "",
     )

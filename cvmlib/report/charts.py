@@ -172,10 +172,14 @@ def reliability(bins: pd.DataFrame) -> Picture:
     ).properties(width=230, height=230)
 
 
+def svg(chart: Picture) -> str:
+    return vl_convert.vegalite_to_svg(chart.to_json())
+
+
 def figure(chart: Picture, label: str, caption: str, description: str) -> Markdown:
     """A numbered figure, cited as @fig-label, with `description` as its alt text."""
-    svg = base64.b64encode(vl_convert.vegalite_to_svg(chart.to_json()).encode()).decode()
-    image = f"![{caption}](data:image/svg+xml;base64,{svg})"
+    encoded = base64.b64encode(svg(chart).encode()).decode()
+    image = f"![{caption}](data:image/svg+xml;base64,{encoded})"
     return Markdown(f'{image}{{#fig-{label} fig-alt="{description}"}}')
 
 

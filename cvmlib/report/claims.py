@@ -8,7 +8,7 @@ from cvmlib.analysis.arms import Analysis
 from cvmlib.report import paper1, paper2, text
 from cvmlib.report.design import source
 from cvmlib.report.page import Page
-from cvmlib.report.text import Markdown, count, number, percent, span
+from cvmlib.report.text import Markdown, number, percent, span
 
 
 class Claim(NamedTuple):
@@ -67,41 +67,38 @@ CLAIMS = [
 ]
 
 
-def findings(page: Page) -> list[tuple[Claim, str, claims.Finding]]:
-    """Each claim that the page's runs bear on, with the study that tests it."""
-    studies = {
-        1: {"Its recipe": page.losses, "On the crop": page.crop},
-        2: {"Its recipe": page.oversampling},
-    }
+def findings(page: Page) -> list[tuple[Claim, bool, claims.Finding]]:
+    """Each claim that the page's runs bear on, and whether those runs are on our crop."""
+    studies = {1: [page.losses, page.crop], 2: [page.oversampling]}
     return [
-        (claim, setting, finding)
+        (claim, analysis is page.crop, finding)
         for claim in CLAIMS
-        for setting, analysis in studies[claim.paper].items()
+        for analysis in studies[claim.paper]
         if analysis and (finding := claim.test(analysis))
     ]
 
 
 def table(page: Page) -> Markdown:
     rows, shown = [], set()
-    for claim, setting, (effect, verdict) in findings(page):
+    for claim, is_on_crop, (effect, verdict) in findings(page):
         is_new = claim not in shown
         shown.add(claim)
-        ours = f"{claim.measure}: {text.estimate(effect.estimate, signed=True)}"
+        statement = f"**Paper {claim.paper}.** {claim.statement}" if is_new else "…"
+        ours = text.estimate(effect.estimate, signed=True) + "†" * (effect.estimate.among > 1)
         rows.append(
             {
-                "Claim": f"**Paper {claim.paper}.** {claim.statement}"
-                if is_new
-                else "… on the crop",
+                "Claim": statement + " on the crop" * is_on_crop,
                 "Their figure": claim.theirs * is_new,
-                "Ours": f"{ours}{'†' * (effect.estimate.among > 1)}, {count(effect.seeds, 'seed')}"
-                + ", on the crop" * (is_new and setting == "On the crop"),
+                "Ours": f"{claim.measure}: {ours}",
+                "Seeds": effect.seeds,
                 "Verdict": f"**{verdict}**",
             }
         )
     if not (rows and page.main):
         return Markdown()
     caption = (
-        "The papers' claims. Our figures are differences in macro-F1 unless named, with 95% "
+        "The papers' claims, tested with their own methods, or on our crop of the vertebrae where "
+        "marked. Our figures are differences in macro-F1 unless named, with 95% "
         "intervals and the seeds of the arm that has fewest. A claim about several arms shows the "
         "comparison that favours it least, and † marks an interval widened for their number. "
         f"@sec-statistics gives the rules. {source(page.main)}"

@@ -1,7 +1,6 @@
 """What a study ran on and how: the computed parts of the methods."""
 
-from cvmlib.analysis.arms import Analysis, Effect
-from cvmlib.data.tasks import Task
+from cvmlib.analysis.arms import Analysis
 from cvmlib.report import text
 from cvmlib.report.text import Markdown, count, listing, literal
 from cvmlib.runs.results import Results
@@ -60,25 +59,6 @@ def arm_name(results: Results, arm: str) -> str:
     return f"{literal(results.title(arm))} ({results.task(arm).title})"
 
 
-def from_seeds(effect: Effect) -> str:
-    return ", from a single run" if effect.seeds == 1 else f", at {effect.seeds} seeds"
-
-
-def comparison(analysis: Analysis, first: str, second: str, task: Task | None = None) -> str:
-    """Two arms on the same images. A null result comes with what it could have missed."""
-    effect = analysis.effect((first, second), task=task)
-    qwk = analysis.difference(first, second, "QWK", task)
-    reading = {
-        "inconclusive": "**inconclusive**"
-        + f", with {text.number(effect.estimate.detectable, 2)} detectable" * (effect.seeds > 1)
-    }.get(effect.verdict, f"**{effect.verdict}**")
-    return (
-        f"*{title(analysis, first)}* against *{title(analysis, second)}*{from_seeds(effect)}: "
-        f"macro-F1 {text.estimate(effect.estimate, signed=True)}, which is {reading}; "
-        f"QWK {text.estimate(qwk, signed=True)}."
-    )
-
-
 def count_runs(studies: list[Results]) -> int:
     return len({run.record.run for results in studies for run in results.all_runs})
 
@@ -89,31 +69,20 @@ def status(studies: list[Results]) -> Markdown:
     unfinished = [
         f"*{literal(results.plan.name)}* ({len(results.all_runs)} of {results.plan.size})"
         for results in studies
-        if results.plan.name != BY_HAND and missing_runs(results)
+        if is_unfinished(results)
     ]
     return text.sentences(
         "**These results are synthetic. They come from drawn phantoms, and say nothing about "
         "patients or about real radiographs.**" * dataset.synthetic,
         f"Computed from {count(count_runs(studies), 'run')}. Data: {dataset.coverage}.",
-        f"Runs are still missing in {listing(unfinished)}." if unfinished else "",
+        f"Unfinished, with the runs done so far: {listing(unfinished)}." if unfinished else "",
     )
 
 
-def missing_runs(results: Results) -> str:
-    study = results.plan.study
-    settled = {
-        arm for arm in study.arms if set(results.plan.run_names(arm)) & set(results.diverged)
-    }
-    absent = [arm for arm in study.arms if arm not in results.runs]
-    unstarted = [arm_name(results, arm) for arm in absent if not (study.search and arm in settled)]
-    short = [arm for arm, runs in results.runs.items() if len(runs) < len(study.seeds)]
-    return text.sentences(
-        f"No run has finished for {listing(unstarted)}." if unstarted else "",
-        f"In {count(len(short), 'arm')}, fewer than the planned {len(study.seeds)} seeds have "
-        "finished."
-        if short
-        else "",
-    )
+def is_unfinished(results: Results) -> bool:
+    """A trial that diverged is over, and runs made by hand have no plan to finish."""
+    settled = len(results.all_runs) + len(results.diverged) * bool(results.plan.study.search)
+    return results.plan.name != BY_HAND and settled < results.plan.size
 
 
 def strategies(studies: list[Analysis]) -> Markdown:

@@ -30,19 +30,21 @@ def _spine(stage: int) -> charts.Picture:
     points = pd.concat(bodies, ignore_index=True).reset_index()
     group = int(THREE_GROUPS.classes_of(stage)) - 1
     y = alt.Y("y:Q").scale(domain=[4.4, 0], nice=False).axis(None)
-    x = alt.X("x:Q").scale(domain=[-0.85, 0.85], nice=False).axis(None)
+    x = alt.X("x:Q").scale(domain=[-1.05, 0.75], nice=False).axis(None)
     drawing = alt.Chart(points).mark_line(
         interpolate="linear-closed", stroke="#333", strokeWidth=1, fill=charts.COLOURS[group]
     )
-    names = points.groupby("C", as_index=False)["y"].max().assign(x=0, y=lambda t: t["y"] - 0.42)
-    labels = alt.Chart(names.assign(name="C" + names["C"].astype(str))).mark_text(color="white")
+    names = (
+        points.groupby("C", as_index=False)["y"].max().assign(x=-0.75, y=lambda t: t["y"] - 0.25)
+    )
+    labels = alt.Chart(names.assign(name="C" + names["C"].astype(str))).mark_text(color="#333")
     return alt.layer(
         drawing.encode(x, y, order="index:Q", detail="C:N"),
         labels.encode(x, y, text="name:N"),
         title=alt.Title(
             f"CS{stage}", subtitle=[_GROUPS[group].capitalize(), "", *_SIGNS[stage - 1]]
         ),
-    ).properties(width=1.7 * 46, height=4.4 * 46)
+    ).properties(width=1.8 * 48, height=4.4 * 48)
 
 
 def stages() -> Markdown:

@@ -17,7 +17,7 @@ _READINGS = {
 }
 
 
-def _scores(analysis: Analysis, coarse: Task, pairs: Pairs) -> list[float]:
+def scores(analysis: Analysis, coarse: Task, pairs: Pairs) -> list[float]:
     """Mean macro-F1 of the finer models, of those merged, and of the coarser models."""
     scored = [[(fine, None), (fine, coarse), (direct, None)] for direct, fine in pairs]
     return [
@@ -31,7 +31,7 @@ def _label(analysis: Analysis, coarse: Task, fine: Task) -> str:
 
 
 def _account(analysis: Analysis, coarse: Task, fine: Task, pairs: Pairs) -> str:
-    native, merged, direct = _scores(analysis, coarse, pairs)
+    native, merged, direct = scores(analysis, coarse, pairs)
     effect = analysis.effect(*pairs, task=coarse)
     strategies = (
         f"averaged over {len(pairs)} strategies"
@@ -47,7 +47,7 @@ def _account(analysis: Analysis, coarse: Task, fine: Task, pairs: Pairs) -> str:
         f"Merging the answers from {fine.title}, with no new training, gave {number(merged)}"
         + ("." if not share else f", or {percent(share) if share < 1 else 'all'} of that rise."),
         f"Training on {coarse.title} added {text.estimate(effect.estimate, signed=True)}"
-        f"{design.from_seeds(effect)}: {_READINGS[effect.verdict]}.",
+        f"{', from a single run' * (effect.seeds == 1)}: {_READINGS[effect.verdict]}.",
     )
 
 
@@ -56,24 +56,35 @@ def accounts(analysis: Analysis) -> Markdown:
     return text.blocks(*said)
 
 
+def abstract(analysis: Analysis) -> Markdown:
+    for (coarse, fine), pairs in list(analysis.formulations().items())[:1]:
+        native, merged, direct = map(number, scores(analysis, coarse, pairs))
+        return Markdown(
+            f"Macro-F1 was {native} in {fine.title} and {direct} in {coarse.title}, but merging "
+            f"the finer answers alone gave {merged}."
+        )
+    return Markdown()
+
+
 def tables(analysis: Analysis) -> Markdown:
     parts = []
     for (coarse, fine), pairs in analysis.formulations().items():
-        heads = [text.capital(fine.title), "Merged", f"Trained on {coarse.title}"]
+        heads = [text.capital(fine.title), "Merged", "Trained"]
         chances = [analysis.chance(task) for task in (fine, coarse, coarse)]
         rows: list[dict] = [
             {
                 "Strategy": design.title(analysis, pair[0]),
                 "Seeds": analysis.fewest_seeds(*pair),
-                **dict(zip(heads, _scores(analysis, coarse, [pair]), strict=True)),
+                **dict(zip(heads, scores(analysis, coarse, [pair]), strict=True)),
                 "Trained − merged": text.estimate(analysis.difference(*pair, task=coarse), True),
             }
             for pair in pairs
         ]
         rows.append(dict(zip(rows[0], ["Guessing", "", *chances, ""], strict=True)))
         caption = (
-            f"{design.recipe(analysis)}: macro-F1 before and after merging the answers into "
-            f"{coarse.title}, above each score's own chance level. {design.source(analysis)}"
+            f"{design.recipe(analysis)}: macro-F1 in {fine.title}, of those answers merged into "
+            f"{coarse.title}, and of a model trained on those. The last row is each score's own "
+            f"chance level. {design.source(analysis)}"
         )
         parts.append(text.table(rows, caption, _label(analysis, coarse, fine)))
     return text.blocks(*parts)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.analysis.changes import Change, changes, effect_of, outweighs
-from cvmlib.report import charts, design, text
+from cvmlib.report import charts, comparisons, design, text
 from cvmlib.report.text import Markdown, count, listing, literal, number
 
 
@@ -70,13 +70,17 @@ def headline(analysis: Analysis) -> Markdown:
         f"{subject} changed macro-F1 by {text.estimate(effect_of(analysis, c).estimate, True)}."
         for kind, subject in (
             ("Input", f"Scored in {_scale(analysis)}, cropping to the vertebrae"),
-            ("Formulation", f"Training on {_scale(analysis)}"),
+            ("Formulation", f"Training on {_scale(analysis)}, in place of merging afterwards,"),
         )
         for c in _of_kind(analysis, kind)[:1]
     ]
-    if gains := [effect_of(analysis, c).estimate.value for c in _of_kind(analysis, "Loss")]:
-        others = "Another loss" if len(gains) == 1 else f"The {len(gains)} other losses"
-        parts.append(f"{others} changed it by {text.span(gains, signed=True)}.")
+    if losses := [effect_of(analysis, change) for change in _of_kind(analysis, "Loss")]:
+        gains = text.span([effect.estimate.value for effect in losses], signed=True)
+        better = sum(effect.verdict == "higher" for effect in losses)
+        parts.append(
+            f"Changing the loss changed it by {gains}, and {better or 'none'} of "
+            f"{count(len(losses), 'alternative')} clearly raised it."
+        )
     return text.sentences(*parts)
 
 
@@ -98,27 +102,17 @@ def largest(analysis: Analysis) -> Markdown:
     return Markdown()
 
 
-def table(analysis: Analysis) -> Markdown:
-    rows = [
-        {
-            "Change": f"{change.kind}: {literal(change.name)}",
-            "Seeds": (effect := effect_of(analysis, change)).seeds,
-            "Macro-F1": text.estimate(effect.estimate, signed=True),
-            "Verdict": effect.verdict,
-            "Detectable": effect.estimate.detectable,
-            "QWK": text.estimate(effect_of(analysis, change, "QWK").estimate, signed=True),
-        }
-        for change in changes(analysis)
-    ]
-    caption = (
-        f"The changes in @fig-effects, scored in {_scale(analysis)}. The verdict and the "
-        f"detectable difference are for macro-F1. {design.source(analysis)}"
-    )
-    return text.table(rows, caption, "effects")
-
-
 def section(analysis: Analysis) -> Markdown:
-    if not changes(analysis):
+    task = analysis.results.task(analysis.study.reference)
+    found = [
+        comparisons.compare(analysis, pair, task, f"{kind}: {literal(name)}")
+        for kind, name, pair in changes(analysis)
+    ]
+    if not found:
         return Markdown("No finished arm differs from the first in one thing alone.")
-    said = text.sentences(headline(analysis), largest(analysis), "@tbl-effects has the figures.")
-    return text.blocks(said, figure(analysis), table(analysis))
+    lead = f"@fig-effects and @tbl-{comparisons.label(analysis)} set the changes side by side."
+    return text.blocks(
+        text.sentences(lead, headline(analysis), largest(analysis)),
+        figure(analysis),
+        comparisons.table(analysis, found, f"One change at a time, scored in {task.title}."),
+    )

@@ -2,10 +2,9 @@
 
 from cvmlib.data.summary import DatasetSummary
 from cvmlib.report import text
-from cvmlib.report.design import missing_runs
+from cvmlib.report.design import arm_name, is_unfinished
 from cvmlib.report.page import Page
 from cvmlib.report.text import Markdown, listing, literal
-from cvmlib.runs.survey import BY_HAND
 
 
 def _of_the_data(dataset: DatasetSummary) -> list[str]:
@@ -30,13 +29,21 @@ def _of_the_data(dataset: DatasetSummary) -> list[str]:
 
 def _of_the_runs(page: Page, dataset: DatasetSummary) -> list[str]:
     studies = [analysis.results for analysis in page.scored or page.sections.values()]
-    unfinished = [
-        f"*{literal(results.plan.name)}*: {missing}"
-        for results in studies
-        if results.plan.name != BY_HAND and (missing := missing_runs(results))
+    unfinished = list(filter(is_unfinished, studies))
+    names = [f"*{literal(results.plan.name)}*" for results in unfinished]
+    unstarted = [
+        arm_name(results, arm)
+        for results in unfinished
+        for arm in results.plan.study.arms
+        if arm not in results.runs
     ]
     return [
-        text.sentences("**Some grids are unfinished.**", *unfinished) * bool(unfinished),
+        text.sentences(
+            f"**Fewer seeds have run than were planned,** in {listing(names)} (@tbl-studies).",
+            f"No run has finished for {listing(unstarted)}." if unstarted else "",
+        )
+        if unfinished
+        else "",
         "**Some arms have a single run.** Their intervals cover the choice of test images but "
         "not the luck of training, so they cannot rank strategies."
         * any(len(runs) == 1 for results in studies for runs in results.runs.values()),

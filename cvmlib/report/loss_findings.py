@@ -22,7 +22,7 @@ def level(analysis: Analysis, task: Task) -> str:
     return (
         f"In {task.title}, test macro-F1 was {scores}, where guessing scores "
         f"{number(analysis.chance(task))}. The 95% interval lay wholly above guessing for "
-        f"{sum(map(analysis.has_learnt, arms))} of {count(len(arms), 'arm')}."
+        f"{sum(map(analysis.has_learnt, arms)) or 'none'} of {count(len(arms), 'arm')}."
     )
 
 
@@ -32,7 +32,7 @@ def against_majority(analysis: Analysis, task: Task) -> str:
     ahead = sum(analysis.scores(arm, "Accuracy").mean() > majority + 1e-9 for arm in arms)
     return (
         f"Always answering with the commonest class is right for {text.percent(majority)} of the "
-        f"test images, and {ahead} of {count(len(arms), 'arm')} had a higher mean accuracy."
+        f"test images, and {ahead or 'none'} of {count(len(arms), 'arm')} did better."
     )
 
 
@@ -107,10 +107,11 @@ def _main_task(analysis: Analysis) -> Task:
 
 
 def abstract(analysis: Analysis) -> Markdown:
-    return text.sentences(
-        f"Paper 1's comparison ran at {design.seeds(analysis.results)}.",
-        *(level(analysis, task) for task in analysis.tasks),
-        ranking(analysis, _main_task(analysis)),
+    arms = [arm for task in analysis.tasks for arm in analysis.main_arms(task)]
+    return Markdown(
+        f"In our rerun of paper 1's comparison, at {design.seeds(analysis.results)}, "
+        f"{sum(map(analysis.has_learnt, arms)) or 'none'} of {count(len(arms), 'arm')} clearly "
+        "beat guessing on macro-F1."
     )
 
 

@@ -64,6 +64,11 @@ def recipe(analysis: Analysis, arm: str) -> str:
         f"**{title(analysis, arm)}:** `{settings.backbone}`{depth} on {view} at "
         f"{settings.size[0]}×{settings.size[1]} pixels, with the `{settings.loss}` loss and "
         f"{settings.augmentation} augmentation, for {count(settings.epochs, 'epoch')}.",
+        f"Its learning rate {'peaks at' if settings.schedule == 'one_cycle' else 'is'} "
+        f"{settings.learning_rate:g}"
+        + ", it draws rare classes more often" * (settings.effective_sampler == "weighted")
+        + f", and it averages {settings.views} views" * (settings.views > 1)
+        + ".",
         f"It is first pretrained on {spines:,} synthetic spines." * bool(spines),
         f"It averages {settings.folds} networks, one a fold, so it also learns from valid."
         * bool(settings.folds),
@@ -107,10 +112,11 @@ def _comparison(analysis: Analysis, first: str, second: str) -> str:
     clauses = []
     for direction, word in ((1, "ahead"), (-1, "behind")):
         measures = [
-            name if name.isupper() else name[0].lower() + name[1:]
+            text.in_prose(name)
             for name, how in MEASURES.items()
             if analysis.difference(first, second, *how).direction() == direction
         ]
+        measures = ["every measure"] if len(measures) == len(MEASURES) else measures
         clauses += [f"**{word}** on {text.listing(measures)}"] if measures else []
     outcome = f"was {' and '.join(clauses)}" if clauses else "was neither ahead nor behind"
     return f"Against {with_runs(analysis, second)}, {with_runs(analysis, first)} {outcome}."
@@ -155,6 +161,20 @@ def abstract(analysis: Analysis) -> Markdown:
         f"{with_runs(analysis, first)} and {theirs} for {with_runs(analysis, second)}: a paired "
         f"difference of {gap}."
     )
+
+
+def beyond_the_crop(analysis: Analysis) -> Markdown:
+    """The first planned comparison in which both recipes see the whole image."""
+    for pair in [pair for family in _planned_pairs(analysis).values() for pair in family]:
+        if all(analysis.study.settings_of(arm).input == "whole" for arm in pair):
+            gap = text.estimate(analysis.difference(*pair, task=THREE_GROUPS), signed=True)
+            return Markdown(
+                "How a network is trained is a separate matter: with no crop at all, "
+                f"{with_runs(analysis, pair[0])} differed from {with_runs(analysis, pair[1])} by "
+                f"{gap} in three-group macro-F1. Those two differ in many settings at once, so we "
+                "cannot say which of them counts."
+            )
+    return Markdown()
 
 
 def uses(analysis: Analysis | None, setting: str) -> bool:

@@ -95,14 +95,18 @@ def estimate(value: Estimate, signed: bool = False) -> str:
     return f"{number(value.value, signed=signed)} {bounds(*value.interval)}"
 
 
-def span(values: Iterable[float], signed: bool = False) -> str:
+def span(values: Iterable[float], digits: int = 3, signed: bool = False) -> str:
     ordered = sorted(values)
-    low, high = (number(ordered[end], signed=signed) for end in (0, -1))
+    low, high = (number(ordered[end], digits, signed) for end in (0, -1))
     return low if low == high else f"{low} to {high}"
 
 
 def capital(words: str) -> str:
     return words[0].upper() + words[1:]
+
+
+def in_prose(metric: str) -> str:
+    return metric if metric.isupper() else metric[0].lower() + metric[1:]
 
 
 def bullets(points: Iterable[str]) -> Markdown:

@@ -2,7 +2,7 @@
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.locator.registry import locator_record
-from cvmlib.report import design, text
+from cvmlib.report import comparisons, design, text
 from cvmlib.report.text import Markdown, literal
 from cvmlib.stats.metrics import mae
 
@@ -57,9 +57,10 @@ def section(analysis: Analysis) -> Markdown:
     if not left_out:
         return Markdown("No arm that leaves a device out has a finished run.")
     task = analysis.results.task(analysis.study.reference)
+    found = [comparisons.compare(analysis, (left_out, a), task) for a in arms if a != left_out]
     return text.blocks(
-        f"{locator(analysis, left_out)} @tbl-devices gives each device. Over all test images, in "
-        f"{task.title}:",
-        text.bullets(design.comparison(analysis, left_out, a, task) for a in arms if a != left_out),
+        locator(analysis, left_out),
+        comparisons.section(analysis, found, f"All test images, in {task.title}."),
+        "@tbl-devices takes the devices one by one.",
         _table(analysis, left_out),
     )

@@ -2,7 +2,7 @@
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import Task
-from cvmlib.report import design, text
+from cvmlib.report import comparisons, design, text
 from cvmlib.report.text import Markdown, percent
 from cvmlib.stats import metrics
 
@@ -16,21 +16,24 @@ def _row(analysis: Analysis, arm: str, task: Task) -> dict[str, object]:
         "Model": design.title(analysis, arm) + ", merged" * (task != own),
         "Seeds": analysis.fewest_seeds(arm),
         **{m: text.estimate(analysis.estimate(arm, m, task)) for m in ("Macro-F1", "QWK")},
-        "Peak found": f"{percent(found)} of {counts[0, peak].sum()}",
+        "Peak found": f"{percent(found)} of {counts[0, peak].sum():.0f}",
     }
 
 
-def _between(analysis: Analysis, arm: str) -> str:
+def _between(analysis: Analysis, arm: str) -> list[comparisons.Comparison]:
     """Two groupings ask different questions, so they are also compared on the one they share."""
-    reference = analysis.study.reference
-    task, other = analysis.results.task(reference), analysis.results.task(arm)
-    parts = []
-    if task.classes == other.classes:
-        parts.append(f"Each in its own classes: {design.comparison(analysis, arm, reference)}")
+    pair = arm, analysis.study.reference
+    other, task = map(analysis.results.task, pair)
+    name = " − ".join(design.title(analysis, each) for each in pair)
+    scales: dict[str, Task | None] = (
+        {"each in its own classes": None} if task.classes == other.classes else {}
+    )
     if shared := task.shared_with(other):
-        said = design.comparison(analysis, arm, reference, shared)
-        parts.append(f"On the question that both answer, {' or '.join(shared.labels)}: {said}")
-    return text.bullets(parts)
+        scales[f"both as {' or '.join(shared.labels)}"] = shared
+    return [
+        comparisons.compare(analysis, pair, scale, f"{name}, {how}")
+        for how, scale in scales.items()
+    ]
 
 
 def section(analysis: Analysis) -> Markdown:
@@ -51,8 +54,8 @@ def section(analysis: Analysis) -> Markdown:
         "Test scores under each grouping. The peak is the class that holds CS4, and its column "
         f"gives the recall and the number of images. {design.source(analysis)}"
     )
+    found = [c for a in groupings if a != analysis.study.reference for c in _between(analysis, a)]
     return text.blocks(
-        "@tbl-grouping gives the scores.",
-        *(_between(analysis, arm) for arm in groupings if arm != analysis.study.reference),
         text.table(rows, caption, "grouping"),
+        comparisons.section(analysis, found, "The groupings."),
     )

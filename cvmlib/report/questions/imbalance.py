@@ -5,7 +5,7 @@ import pandas as pd
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.subsets import subset
-from cvmlib.report import design, text
+from cvmlib.report import comparisons, design, text
 from cvmlib.report.text import Markdown, percent
 from cvmlib.stats import metrics
 
@@ -43,12 +43,12 @@ def section(analysis: Analysis) -> Markdown:
     ratios = {arm: analysis.study.settings_of(arm).imbalance for arm in arms[1:]}
     varied = sorted(filter(ratios.get, ratios), key=lambda arm: ratios[arm])
     pairs += [(varied[-1], varied[0])] if len(varied) > 1 else []
+    found = [comparisons.compare(analysis, pair, task) for pair in pairs]
     caption = (
         f"Test scores in {task.title}. Training images and recalls are for "
         f"{text.listing(task.labels)}. {design.source(analysis)}"
     )
     return text.blocks(
-        "@tbl-imbalance gives the scores.",
-        text.bullets(design.comparison(analysis, *pair, task=task) for pair in pairs),
         text.table(rows, caption, "imbalance"),
+        comparisons.section(analysis, found, f"Imbalance and number of classes, in {task.title}."),
     )

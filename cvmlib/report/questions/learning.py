@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from cvmlib.analysis.arms import Analysis, Effect
-from cvmlib.report import charts, design, text
+from cvmlib.report import charts, comparisons, design, text
 from cvmlib.report.questions.imbalance import training_counts
 from cvmlib.report.text import Markdown
 from cvmlib.stats.bootstrap import Estimate, combine
@@ -63,20 +63,24 @@ def section(analysis: Analysis) -> Markdown:
     gains = {metric: gain(analysis, metric) for metric in _METRICS}
     task = analysis.results.task(analysis.study.reference)
     rising = helps(analysis)
-    reading = f"**more data helped** on {text.listing(rising)}" if rising else "**inconclusive**"
+    reading = (
+        f"**More data helped** on {text.listing(map(text.in_prose, rising))}."
+        if rising
+        else "Whether more data helps is **inconclusive**."
+    )
     slopes = [
-        f"{m} by {text.estimate(effect.estimate, signed=True)}" for m, effect in gains.items()
+        f"{text.in_prose(m)} by {text.estimate(effect.estimate, signed=True)}"
+        for m, effect in gains.items()
     ]
     halves = [arm for arm in sizes if sizes[arm] <= (sizes[largest] + 1) / 2][-1:]
+    last = [comparisons.compare(analysis, (largest, half), task) for half in halves]
     return text.blocks(
         text.sentences(
             f"From {sizes[smallest]:,} to {sizes[largest]:,} training images, each doubling "
-            f"changed {' and '.join(slopes)} in {task.title} (@fig-learning): {reading}.",
-            *(
-                "The last doubling alone says whether the curve still rises. "
-                + design.comparison(analysis, largest, half, task)
-                for half in halves
-            ),
+            f"changed {' and '.join(slopes)} in {task.title} (@fig-learning).",
+            reading,
+            "The last doubling alone says whether the curve still rises." * bool(last),
+            comparisons.answer(last),
             "The curve says nothing beyond its end, and a larger set would also allow more steps.",
         ),
         charts.figure(
@@ -86,4 +90,5 @@ def section(analysis: Analysis) -> Markdown:
             f"intervals, at {design.seeds(analysis.results)}. {design.source(analysis)}",
             "Macro-F1 and QWK against the number of training images, each with a band.",
         ),
+        comparisons.table(analysis, last, f"The last doubling, in {task.title}."),
     )
