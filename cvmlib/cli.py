@@ -64,15 +64,14 @@ def study(
     render: Annotated[bool, Option(help="Render the report afterwards.")] = True,
 ) -> None:
     """Train a study's missing runs, then render its report."""
-    from cvmlib.runs.study import read_study
-    from cvmlib.runs.workflow import Options, run_study
+    from cvmlib.runs.workflow import Options, check_study, run_study
 
     folder, params = runs_folder(runs), params or [require_project() / "params" / "demo.yml"]
     subset = _seeds(seeds), _items(arms)
     options = Options(data, external, *subset, jobs, profile, dry_run, reuse_published)
     # A mistake in the last file should not show only after the first has trained for hours.
     for path in params[1:]:
-        read_study(path)
+        check_study(path, options)
     failed = [job for path in params for job in run_study(path, folder, options)]
     for job in failed:
         print(f"Failed: {job}. Its notebook is {job.notebook(folder)}", file=sys.stderr)

@@ -9,7 +9,7 @@ based_on: {file: stager.yml, arm: fast}
 arms:
   seen: {}
   unseen: {leave_device_out: true}
-  # Leaving a device out also costs images. This control loses about as many, from all devices.
+  # Leaving a device out also costs images. On Aariz this control loses about as many, at random.
   fewer: {train_share: 0.75}
 
 titles:

@@ -1,4 +1,4 @@
-# Is it the imbalance, or the number of classes? Each varies alone, at one training size.
+# Is it the imbalance, or the number of classes? Every arm has one training size.
 section: imbalance
 data: aariz
 seeds: [0, 1, 2, 3, 4, 5, 6, 7]
@@ -17,7 +17,7 @@ arms:
   balanced: {imbalance: 1}
   # The ratio of Aariz's commonest stage to its rarest.
   skewed: {imbalance: 17}
-  # The same images as the reference.
+  # The same images as the reference, in more classes, which are also more uneven.
   six: {task: six}
 
 titles:

@@ -12,10 +12,10 @@ from cvmlib.data.summary import Subgroups
 from cvmlib.data.tasks import THREE_GROUPS, Task
 from cvmlib.errors import InputError
 from cvmlib.locator.registry import locator_record, register
-from cvmlib.report import effects, failures
+from cvmlib.report import claims, effects, failures
 from cvmlib.report.page import Page
 from cvmlib.report.questions import devices, grouping, imbalance, learning
-from cvmlib.runs.study import read_study
+from cvmlib.runs.study import Study, read_study
 from cvmlib.stats.bootstrap import Estimate
 
 TWO_DEVICES = {"test": {"device": Subgroups(names=["A", "B"], members="0 " * 60 + "1 " * 60)}}
@@ -43,6 +43,13 @@ def test_each_line_of_the_main_figure_changes_one_thing():
     ]
 
 
+@pytest.mark.parametrize(("first", "pairs"), [("whole", [("b", "a")]), ("cropped", [])])
+def test_the_inputs_effect_is_always_the_crop_less_the_whole_image(first, pairs):
+    arms = {"a": {"input": first}, "b": {"input": "crop" if pairs else "whole"}}
+    results = made_up_results(Study(section="crop", seeds=[0], arms=arms))
+    assert [change.pair for change in changes(Analysis(results))] == pairs
+
+
 @pytest.mark.parametrize(
     ("noise", "phrase"),
     [
@@ -65,11 +72,12 @@ def test_a_detectable_difference_is_found_four_times_in_five():
 def test_the_imbalance_is_told_from_the_number_of_classes():
     analysis = analyse("imbalance", {"skewed": 2.5})
     assert imbalance.training_counts(analysis, "balanced") == [12, 12, 12]
-    assert imbalance.training_counts(analysis, "six") == [9, 9, 18]
+    assert imbalance.training_counts(analysis, "six") == [3, 3, 3, 9, 12, 6]
     said = imbalance.section(analysis)
-    assert re.findall(r"\| (\S[^|]*?) +\| 3 [^|]*\|[^|]*\| lower", said) == [
-        "Skewed − Natural mix",
-        "Skewed − Balanced",
+    assert re.findall(r"\| (\S[^|]*?) +\| 3 [^|]*\|[^|]*\| (lower|higher)", said) == [
+        ("Skewed − Natural mix", "lower"),
+        ("Balanced − Skewed", "higher"),
+        ("Natural mix, six stages − Skewed", "higher"),
     ]
     assert re.search(r"rest was \*\*inconclusive\*\*: only true differences of 0\.\d\d", said)
 
@@ -98,7 +106,7 @@ def test_a_device_that_fails_when_left_out_is_shown():
     said = devices.section(Analysis(results))
     assert re.search(r"\| A +\| 60 +\| 0.000 +\| 0.000 ", said)
     assert re.search(r"\| B +\| 60 +\| 0.000 +\| 3.167 ", said)
-    assert "The locator learnt from other images" in said
+    assert "It saw the devices of its own data" in said
 
 
 def test_the_report_says_when_the_locator_saw_the_devices():
@@ -127,6 +135,14 @@ def test_a_question_without_its_reference_is_listed_among_the_other_runs():
     page = Page([analyse("learning").results.without(["all"])], "", [])
     assert page.learning is None
     assert "Three quarters" in page.other_runs()
+
+
+def test_the_claims_table_marks_other_settings_and_missing_losses():
+    demo, crop = analyse("demo").results, analyse("crop").results.without(["focal"])
+    rows = claims.table(Page([demo, crop], "", [])).splitlines()
+    theirs, ours = [row for row in rows if "Smallest lead" in row]
+    assert re.search(r"with other settings .* 4 losses.*\*\*supported", theirs)
+    assert re.search(r"on the crop .* 3 losses.*\*\*inconclusive", ours)
 
 
 def test_a_labs_first_runs_of_the_questions_render(project):

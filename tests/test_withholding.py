@@ -1,10 +1,12 @@
 """Training on fewer images, on another mix of classes, or without a device changes only that."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from support import ROOT, train
+from support import ROOT, command, train
 
 from cvmlib.data import aariz
 from cvmlib.data.dataset import load_dataset
@@ -95,6 +97,18 @@ def test_each_image_is_scored_by_the_network_that_never_saw_its_device(folder):
     held_out = dataset.images.query("split != 'train'")
     assert sorted(predictions["id"]) == sorted(held_out["id"])
     assert list(predictions["predicted"].map(left_out)) == list(devices[predictions["id"]])
+
+
+def test_an_image_without_a_device_could_be_from_the_one_left_out(folder):
+    images = name_devices(folder, ["A", "B", None]).images
+    with pytest.raises(InputError, match="11 images name none"):
+        partition(images, Settings(leave_device_out=True))
+
+
+def test_an_arm_that_the_data_cannot_fill_stops_every_study_before_it_trains(project, phantoms):
+    outcome = command("cvm", "study", "params/crop.yml", "params/devices.yml", "--data", phantoms)
+    assert re.search("devices.yml: arm 'unseen': .*two or more devices", outcome.stderr)
+    assert not (project / "runs").exists()
 
 
 def test_correcting_a_device_renames_only_the_runs_that_depend_on_it(folder):

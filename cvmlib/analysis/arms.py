@@ -1,6 +1,6 @@
 """The statistics of one study: scores by seed, tests between arms, and bootstrap estimates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from math import comb, nan
@@ -27,6 +27,9 @@ class Effect:
     @property
     def verdict(self) -> bootstrap.Verdict:
         return self.estimate.verdict(self.margin) if self.seeds > 1 else "inconclusive"
+
+    def widened(self, among: int) -> "Effect":
+        return replace(self, estimate=self.estimate.widened(among))
 
 
 class Analysis:
@@ -130,6 +133,21 @@ class Analysis:
         gap = bootstrap.combine([self.difference(*pair, metric, task) for pair in pairs])
         has_margin = metric == "Macro-F1" and all(map(self.has_learnt, arms))
         return Effect(gap, self.fewest_seeds(*arms), self.study.margin if has_margin else None)
+
+    def gaps(self, arms: list[str]) -> dict[tuple[str, str], Effect]:
+        """Every pair of the arms in macro-F1, with the one that scored higher first."""
+        ranked = sorted(arms, key=lambda arm: -self.estimate(arm, "Macro-F1").value)
+        return {pair: self.effect(pair) for pair in combinations(ranked, 2)}
+
+    def clear_wins(self, arms: list[str]) -> dict[tuple[str, str], Effect]:
+        """The gaps that still exclude zero once they are widened for the number of pairs."""
+        widened = {pair: gap.widened(comb(len(arms), 2)) for pair, gap in self.gaps(arms).items()}
+        return {pair: gap for pair, gap in widened.items() if gap.verdict == "higher"}
+
+    def are_equivalent(self, arms: list[str]) -> bool:
+        return self.has_repeats(*arms) and all(
+            gap.margin and gap.estimate.is_within(gap.margin) for gap in self.gaps(arms).values()
+        )
 
     def subgroups(self, kind: str) -> dict[str, np.ndarray]:
         """For each device, sex or age band, which of this split's images belong to it."""

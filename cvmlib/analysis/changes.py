@@ -10,7 +10,6 @@ _KINDS = {
     "Formulation": ("task",),
     "Loss": ("loss", "sampler", "gamma", "sigma"),
 }
-_INPUTS = {"whole": "whole image", "crop": "crop", "cropped": "crop"}
 
 
 class Change(NamedTuple):
@@ -31,12 +30,13 @@ def changes(analysis: Analysis) -> list[Change]:
                 continue
             if kind == "Loss":
                 found.append(Change(kind, analysis.results.title(arm), (arm, reference)))
-            elif kind == "Input":
-                name = f"{_INPUTS[base.input]}, not {_INPUTS[other.input]}"
-                found.append(Change(kind, name.capitalize(), (reference, arm)))
-            else:
+            elif kind == "Formulation":
                 name = f"{base.grouping.title}, not {other.grouping.title}"
                 found.append(Change(kind, name[0].upper() + name[1:], (reference, arm)))
+            # Files that are crops already have no whole image to compare with.
+            elif {base.input, other.input} == {"crop", "whole"}:
+                pair = (reference, arm) if base.input == "crop" else (arm, reference)
+                found.append(Change(kind, "Crop, not whole image", pair))
     return found
 
 

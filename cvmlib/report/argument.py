@@ -13,20 +13,17 @@ from cvmlib.report.text import Markdown, count, listing, number
 
 
 def _verdicts(page: Page) -> str:
-    """The claims that some test contradicts, and how many tests leave theirs open."""
-    found = claims.findings(page)
-    against = [
-        f"paper {claim.paper}'s claim that {text.in_prose(claim.statement)}"
-        + " (on the crop)" * is_on_crop
-        for claim, is_on_crop, finding in found
-        if finding.verdict == "not supported"
-    ]
+    found, said = claims.findings(page), []
+    for verdict, verb in (("supported", "support"), ("not supported", "do not support")):
+        statements = [
+            f"that {text.in_prose(claim.statement)}{caveat} (paper {claim.paper})"
+            for claim, caveat, finding in found
+            if finding.verdict == verdict
+        ]
+        said += [f"Our results {verb} the view {', or '.join(statements)}."] * bool(statements)
     undecided = sum(finding.verdict == "inconclusive" for *_, finding in found)
-    return text.sentences(
-        f"Our results do not support {', nor '.join(against)}." * bool(against),
-        f"Of our {count(len(found), 'test')} of their claims, {undecided} stay inconclusive."
-        * bool(undecided),
-    )
+    tally = f"Inconclusive: {undecided} of our {count(len(found), 'test')} of the papers' claims."
+    return text.sentences(*said, tally * bool(undecided))
 
 
 def abstract(page: Page) -> Markdown:
@@ -50,7 +47,8 @@ def abstract(page: Page) -> Markdown:
             * bool(page.scored),
         ),
         f"**Results.** {results}" * bool(results),
-        f"**Conclusion.** {conclusion.replace('**', '')}" * bool(conclusion),
+        f"**Conclusion.** {conclusion.replace('**', '')}"
+        * bool(conclusion and not dataset.synthetic),
     )
 
 
@@ -75,8 +73,9 @@ def power(page: Page) -> Markdown:
     return text.sentences(
         f"**A null result is not equivalence.** With these seeds and {images:,} test images, the "
         f"median detectable difference in macro-F1 between two losses was {listing(said)}.",
-        f"That is more than the margin of {margin:g}, so a loss could be usefully better and still "
-        "not show here." * all(size > margin for _, size in found),
+        "To rank several losses at once takes more.",
+        f"The margin of equivalence is only {margin:g}, so a loss could be usefully better and "
+        "still not show here." * all(size > margin for _, size in found),
     )
 
 

@@ -6,7 +6,7 @@ from cvmlib.analysis.arms import Analysis
 from cvmlib.data.summary import DatasetSummary
 from cvmlib.data.tasks import THREE_GROUPS
 from cvmlib.report import diagrams, paper2, text
-from cvmlib.report.design import source
+from cvmlib.report.design import caveat, source
 from cvmlib.report.text import Markdown, count, listing, literal, number, percent
 from cvmlib.stats import bootstrap, metrics
 
@@ -86,13 +86,18 @@ def data(analysis: Analysis) -> Markdown:
 
 
 def against_paper_1(analysis: Analysis) -> Markdown:
-    """The departures that lie in the data, as a list's first points."""
+    """The departures that lie in the data or the settings, as a list's first points."""
     dataset = analysis.dataset
+    settings = "These runs have other settings than the paper, which override any below."
+    settings *= bool(caveat(analysis))
     if dataset.name != "aariz":
-        return text.bullets([f"The images are not the paper's, but those of {dataset.title}."])
+        return text.bullets(
+            [settings, f"The images are not the paper's, but those of {dataset.title}."]
+        )
     ours = "/".join(map(str, analysis.class_counts(THREE_GROUPS)))
     return text.bullets(
         [
+            settings,
             f"We had {dataset.found:,} of the {dataset.listed:,} images (@sec-data). The copy "
             "behind our published runs was also saved again in grey."
             * (dataset.found < dataset.listed),

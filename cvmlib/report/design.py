@@ -45,6 +45,14 @@ def recipe(analysis: Analysis) -> str:
     return "On the crop" if analysis.study.is_question else "Paper 1's comparison"
 
 
+def caveat(analysis: Analysis) -> str:
+    """Marks a test of paper 1 that does not follow its protocol."""
+    if analysis.study.is_question:
+        return " on the crop"
+    arms = map(analysis.study.settings_of, analysis.results.runs)
+    return " with other settings" * any(settings.changes(*STRATEGY) for settings in arms)
+
+
 def title(analysis: Analysis, arm: str) -> str:
     return literal(analysis.results.title(arm))
 

@@ -60,8 +60,8 @@ def abstract(analysis: Analysis) -> Markdown:
     for (coarse, fine), pairs in list(analysis.formulations().items())[:1]:
         native, merged, direct = map(number, scores(analysis, coarse, pairs))
         return Markdown(
-            f"Macro-F1 was {native} in {fine.title} and {direct} in {coarse.title}, but merging "
-            f"the finer answers alone gave {merged}."
+            f"Mean macro-F1{design.caveat(analysis)} was {native} in {fine.title} and {direct} in "
+            f"{coarse.title}; merging the finer answers, with no new training, gave {merged}."
         )
     return Markdown()
 

@@ -59,8 +59,9 @@ def figure(analysis: Analysis) -> Markdown:
         chart(analysis),
         "effects",
         f"**What changes a model's score.** Each line changes one thing from *{reference}*, under "
-        "the fast recipe. An interval inside the grey band would show that the change does not "
-        f"matter. {design.source(analysis)}",
+        "the fast recipe; a class-weighted loss brings its sampler with it. The intervals are not "
+        "widened for their number. An interval inside the grey band would show that the change "
+        f"does not matter. {design.source(analysis)}",
         "The change in macro-F1, with its interval, for the input, the formulation and each loss.",
     )
 

@@ -13,8 +13,6 @@ def failures(analysis: Analysis) -> Markdown:
     """Of the calibrated arm or else the first, so that no score picks what is shown."""
     arm = (calibrated_arms(analysis) or list(analysis.results.runs))[0]
     stages, errors = analysis.stages, analysis.predicted(arm) - analysis.stages
-    if not errors.any():
-        return Markdown(f"{design.with_runs(analysis, arm)} made no error on the test images.")
     commonest = int(np.bincount(list(map(int, analysis.dataset.stages["train"]))).argmax())
     could_lean = (errors != 0) & (stages != commonest)
     leans = np.sign(errors) == np.sign(commonest - stages)
@@ -40,7 +38,7 @@ def failures(analysis: Analysis) -> Markdown:
         else "",
         f"Every seed was wrong on the same {(errors != 0).all(0).sum()} images, of "
         f"{(errors != 0).any(0).sum()} that any seed missed. No clinician has reviewed those."
-        * (len(errors) > 1),
+        * bool(len(errors) > 1 and errors.any()),
     )
     caption = f"The errors of *{design.title(analysis, arm)}*, by stage. {design.source(analysis)}"
     return text.blocks(said, text.table(rows, caption, "failures"))

@@ -1,7 +1,6 @@
 """The conclusions of a study of losses. Each sentence is chosen by the numbers."""
 
-from itertools import combinations, permutations
-from math import comb, isnan
+from math import isnan
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import THREE_GROUPS, Task
@@ -36,20 +35,6 @@ def against_majority(analysis: Analysis, task: Task) -> str:
     )
 
 
-def _clear_wins(analysis: Analysis, arms: list[str]) -> list[tuple[str, str]]:
-    """(winner, loser) on macro-F1, with the intervals widened for the number of pairs."""
-    gaps = {pair: analysis.difference(*pair) for pair in permutations(arms, 2)}
-    return [pair for pair, gap in gaps.items() if gap.widened(comb(len(arms), 2)).direction() > 0]
-
-
-def _are_equivalent(analysis: Analysis, arms: list[str]) -> bool:
-    """Models that all learnt nothing are alike too, but that says nothing about their losses."""
-    gaps = [analysis.difference(*pair) for pair in combinations(arms, 2)]
-    return all(map(analysis.has_learnt, arms)) and all(
-        g.is_within(analysis.study.margin) for g in gaps
-    )
-
-
 def ranking(analysis: Analysis, task: Task) -> str:
     """Whether any strategy wins, by the bootstrap of macro-F1."""
     everyone = analysis.main_arms(task)
@@ -60,8 +45,8 @@ def ranking(analysis: Analysis, task: Task) -> str:
     if len(arms) < 2:
         return f"{undecided} a single run cannot separate a strategy from its seed."
     scope = f"In {task.title}," + " among the strategies with several seeds," * (arms != everyone)
-    margin, wins = f"±{analysis.study.margin:g}", _clear_wins(analysis, arms)
-    if _are_equivalent(analysis, arms):
+    margin, wins = f"±{analysis.study.margin:g}", analysis.clear_wins(arms)
+    if analysis.are_equivalent(arms):
         return (
             f"{scope} **the strategies were equivalent**: every paired 95% interval of macro-F1 "
             f"lies within {margin}."
@@ -72,7 +57,7 @@ def ranking(analysis: Analysis, task: Task) -> str:
     if wins:
         beaten = listing(f"{_name(analysis, a)} beat {_name(analysis, b)}" for a, b in wins)
         return f"{scope} no strategy beat all the others on macro-F1, but **{beaten}**."
-    ends = [end for pair in combinations(arms, 2) for end in analysis.difference(*pair).interval]
+    ends = [end for gap in analysis.gaps(arms).values() for end in gap.estimate.interval]
     if (widest := max(map(abs, ends))) <= analysis.study.margin:
         return f"{undecided} the scores are alike, but not all of them beat guessing."
     return (
@@ -109,7 +94,7 @@ def _main_task(analysis: Analysis) -> Task:
 def abstract(analysis: Analysis) -> Markdown:
     arms = [arm for task in analysis.tasks for arm in analysis.main_arms(task)]
     return Markdown(
-        f"In our rerun of paper 1's comparison, at {design.seeds(analysis.results)}, "
+        f"In paper 1's comparison{design.caveat(analysis)}, at {design.seeds(analysis.results)}, "
         f"{sum(map(analysis.has_learnt, arms)) or 'none'} of {count(len(arms), 'arm')} clearly "
         "beat guessing on macro-F1."
     )

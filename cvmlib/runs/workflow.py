@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cvmlib.data.dataset import NAMED, load_dataset
+from cvmlib.data.dataset import NAMED, Dataset, load_dataset
 from cvmlib.errors import InputError, unknown
 from cvmlib.files import project_root, results_folder
 from cvmlib.runs.publish import publish, published_studies
@@ -14,6 +14,7 @@ from cvmlib.runs.results import Plan, Results, collect, plan_path, stored_plans
 from cvmlib.runs.schedule import Job, find_profile, train_all
 from cvmlib.runs.store import diverged_in, is_finished, note_divergence, save_run
 from cvmlib.runs.study import read_study
+from cvmlib.training.partitions import partition
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,29 @@ class Options:
     reuse_published: bool = False
 
 
-def run_study(params: Path, runs: Path, options: Options) -> list[Job]:
-    """Train what is missing, seed by seed across arms, and return the jobs that failed."""
-    study, seeds, arms = read_study(params), options.seeds, options.arms
-    study.require_arms(list(arms))
-    for seed in set(seeds) - set(study.seeds):
+def check_study(params: Path, options: Options) -> tuple[Plan, Dataset, dict[str, str | None]]:
+    """The plan, its data and their places. Fails now if the data cannot fill an arm."""
+    study = read_study(params)
+    study.require_arms(list(options.arms))
+    for seed in set(options.seeds) - set(study.seeds):
         raise InputError(f"{params}: {unknown('seed', seed, map(str, study.seeds))}")
-    profile = find_profile(options.profile) if options.profile else None
     data = _source(options.data, study.data) or "phantom"
     external = _source(options.external, study.external)
     dataset = load_dataset(data, external)
+    for arm in options.arms or study.arms:
+        try:
+            partition(dataset.images, study.settings_of(arm))
+        except InputError as error:
+            raise InputError(f"{params}: arm {arm!r}: {error}") from None
     plan = Plan(name=params.stem, study=study, dataset=dataset.summary)
+    return plan, dataset, {"data": data, "external": external}
+
+
+def run_study(params: Path, runs: Path, options: Options) -> list[Job]:
+    """Train what is missing, seed by seed across arms, and return the jobs that failed."""
+    profile = find_profile(options.profile) if options.profile else None
+    plan, dataset, sources = check_study(params, options)
+    study, seeds, arms = plan.study, options.seeds, options.arms
     jobs = [
         Job(plan.run_name(arm, seed), arm, study.settings_of(arm, seed))
         for seed in study.seeds
@@ -68,7 +81,7 @@ def run_study(params: Path, runs: Path, options: Options) -> list[Job]:
             save_run(published[job.run], runs)
         elif job.run in diverged:
             note_divergence(runs / job.run, diverged[job.run])
-    places = {"data": data, "external": external, "runs": str(runs)}
+    places = sources | {"runs": str(runs)}
     failed = train_all(pending, places, options.at_once, profile) if pending else []
     if study.search and (best := best_trial(collect(plan, runs))):
         print(f"Best by held-out {study.search.metric}: {best}, {json.dumps(study.arms[best])}")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from cvmlib.data.splits import TESTS, assign_folds, deal, oversampled
+from cvmlib.data.splits import SPLITS, TESTS, assign_folds, deal, oversampled
 from cvmlib.data.subsets import subset
 from cvmlib.errors import InputError
 from cvmlib.training.settings import Settings
@@ -45,10 +45,12 @@ def _with_copies(train: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 def _by_device(parts: dict[str, pd.DataFrame]) -> list[dict[str, pd.DataFrame]]:
     """A network for each device of the held-out images, trained on the other devices."""
     train, held_out = parts["train"], {k: rows for k, rows in parts.items() if k != "train"}
-    if train["device"].nunique() < 2:
+    unnamed = sum((parts[s]["device"] == "unknown").sum() for s in SPLITS if s in parts)
+    if unnamed or train["device"].nunique() < 2:
         raise InputError(
-            "leave_device_out needs training images from two or more devices. Name each image's "
-            "device in a `device` column."
+            "leave_device_out needs training images from two or more devices, and every image's "
+            f"device in a `device` column. There are {train['device'].nunique()}, and {unnamed} "
+            "images name none."
         )
     return [
         {"train": train[train["device"] != device]}

@@ -16,8 +16,8 @@ def locator(analysis: Analysis, arm: str) -> str:
         return "The locator's file is not here, so which devices it saw is unknown."
     if not analysis.dataset.coverage.startswith(record["data"]):
         return (
-            f"The locator learnt from other images ({literal(record['data'])}), so it saw only "
-            "the devices that those share with these."
+            f"The locator was not trained again. It saw the devices of its own data, which is "
+            f"{literal(record['data'])}. On those, this tests only the staging network."
         )
     unseen = record["settings"]["unseen_device"]
     return (
@@ -57,9 +57,15 @@ def section(analysis: Analysis) -> Markdown:
     if not left_out:
         return Markdown("No arm that leaves a device out has a finished run.")
     task = analysis.results.task(analysis.study.reference)
+    controls = [
+        f"Leaving a device out also costs images, so *{design.title(analysis, arm)}* keeps a "
+        f"random {text.percent(share)} of them, from all devices."
+        for arm in arms
+        if (share := analysis.study.settings_of(arm).train_share) < 1
+    ]
     found = [comparisons.compare(analysis, (left_out, a), task) for a in arms if a != left_out]
     return text.blocks(
-        locator(analysis, left_out),
+        text.sentences(*controls, locator(analysis, left_out)),
         comparisons.section(analysis, found, f"All test images, in {task.title}."),
         "@tbl-devices takes the devices one by one.",
         _table(analysis, left_out),

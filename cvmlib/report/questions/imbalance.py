@@ -11,17 +11,12 @@ from cvmlib.stats import metrics
 
 
 def training_counts(analysis: Analysis, arm: str) -> list[int]:
-    """The arm's training images in each of the reference's classes. No seed changes them."""
-    settings, task = (
-        analysis.study.settings_of(arm),
-        analysis.results.task(analysis.study.reference),
-    )
+    """The arm's training images in each of its classes. No seed changes them."""
+    settings, task = analysis.study.settings_of(arm), analysis.results.task(arm)
     stages = list(map(int, analysis.dataset.stages["train"]))
-    images = pd.DataFrame(
-        {"stage": stages, "class": settings.grouping.classes_of(stages), "sha256": ""}
-    )
+    images = pd.DataFrame({"stage": stages, "class": task.classes_of(stages), "sha256": ""})
     kept = subset(images, settings.train_share, settings.imbalance, seed=0)
-    return np.bincount(task.classes_of(kept["stage"]) - 1, minlength=task.classes).tolist()
+    return np.bincount(kept["class"] - 1, minlength=task.classes).tolist()
 
 
 def section(analysis: Analysis) -> Markdown:
@@ -40,13 +35,14 @@ def section(analysis: Analysis) -> Markdown:
         for arm in arms
     ]
     pairs = [(arm, reference) for arm in arms if arm != reference]
-    ratios = {arm: analysis.study.settings_of(arm).imbalance for arm in arms[1:]}
-    varied = sorted(filter(ratios.get, ratios), key=lambda arm: ratios[arm])
-    pairs += [(varied[-1], varied[0])] if len(varied) > 1 else []
+    # The most uneven set is the nearest match for finer classes, which are always more uneven.
+    ratios = {arm: analysis.study.settings_of(arm).imbalance for arm in arms}
+    if ratios[most := max(arms, key=lambda arm: ratios[arm])] > 1 and most != reference:
+        pairs += [(arm, most) for arm in arms if arm not in {reference, most}]
     found = [comparisons.compare(analysis, pair, task) for pair in pairs]
     caption = (
-        f"Test scores in {task.title}. Training images and recalls are for "
-        f"{text.listing(task.labels)}. {design.source(analysis)}"
+        f"Test scores in {task.title}. Training images are counted in each model's own "
+        f"classes, and recalls are for {text.listing(task.labels)}. {design.source(analysis)}"
     )
     return text.blocks(
         text.table(rows, caption, "imbalance"),

@@ -72,7 +72,7 @@ def section(analysis: Analysis) -> Markdown:
         f"{text.in_prose(m)} by {text.estimate(effect.estimate, signed=True)}"
         for m, effect in gains.items()
     ]
-    halves = [arm for arm in sizes if sizes[arm] <= (sizes[largest] + 1) / 2][-1:]
+    halves = [arm for arm in sizes if abs(2 * sizes[arm] - sizes[largest]) <= 1][:1]
     last = [comparisons.compare(analysis, (largest, half), task) for half in halves]
     return text.blocks(
         text.sentences(
