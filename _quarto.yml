@@ -8,6 +8,9 @@ bibliography: reports/references.bib
 citeproc: true
 number-sections: true
 number-depth: 3
+# For the PDF.
+papersize: a4
+margin: {x: 2.4cm, y: 2.4cm}
 
 format:
   html:

@@ -53,13 +53,13 @@ def test_the_inputs_effect_is_always_the_crop_less_the_whole_image(first, pairs)
 @pytest.mark.parametrize(
     ("noise", "phrase"),
     [
-        ({"whole": 4}, "mattered more than the formulation and the loss"),
-        ({"whole": 3, "focal": 3}, "6 of 7 other changes**, though not clearly more than *Focal*"),
-        ({}, "did **not clearly** matter more"),
+        ({"whole": 4}, "only change that clearly raised.* each of the 7 other"),
+        ({"whole": 3, "focal": 3}, "only change that clearly raised.* 6 of the 7 other"),
+        ({}, "^The gain from cropping .* none of the 7"),
     ],
 )
 def test_the_input_is_named_only_where_it_outweighs_the_rest(noise, phrase):
-    assert phrase in effects.largest(analyse("crop", noise))
+    assert re.search(phrase, effects.largest(analyse("crop", noise)))
 
 
 def test_a_detectable_difference_is_found_four_times_in_five():
@@ -75,18 +75,18 @@ def test_the_imbalance_is_told_from_the_number_of_classes():
     assert imbalance.training_counts(analysis, "six") == [3, 3, 3, 9, 12, 6]
     said = imbalance.section(analysis)
     assert re.findall(r"\| (\S[^|]*?) +\| 3 [^|]*\|[^|]*\| (lower|higher)", said) == [
-        ("Skewed − Natural mix", "lower"),
-        ("Balanced − Skewed", "higher"),
-        ("Natural mix, six stages − Skewed", "higher"),
+        ("Skewed against Natural mix", "lower"),
+        ("Balanced against Skewed", "higher"),
+        ("Natural mix, six stages against Skewed", "higher"),
     ]
-    assert re.search(r"rest was \*\*inconclusive\*\*: only true differences of 0\.\d\d", said)
+    assert re.search(r"rest was \*\*inconclusive\*\*: the smallest .* was 0\.\d\d", said)
 
 
 def test_groupings_are_also_compared_on_the_boundary_that_they_share():
     assert THREE_GROUPS.shared_with(Task.parse("1-2,3-4,5-6")).name == "1-4,5-6"
     assert THREE_GROUPS.shared_with(Task.parse("1,2-6")) is None
     said = grouping.section(analyse("grouping", {"wide": 0.01}))
-    assert "CS3–4 − Peak = CS4, both as CS1–4 or CS5–6* was **clearly positive" in said
+    assert "CS3–4* was **higher** than *Peak = CS4* (both scored as CS1–4 or CS5–6)" in said
     assert "100% of 40 " in said
 
 

@@ -14,7 +14,7 @@ from cvmlib.report.text import Markdown, count, listing, number
 
 def _verdicts(page: Page) -> str:
     found, said = claims.findings(page), []
-    for verdict, verb in (("supported", "support"), ("not supported", "do not support")):
+    for verdict, verb in (("not supported", "do not support"), ("supported", "support")):
         statements = [
             f"that {text.in_prose(claim.statement)}{caveat} (paper {claim.paper})"
             for claim, caveat, finding in found
@@ -22,8 +22,8 @@ def _verdicts(page: Page) -> str:
         ]
         said += [f"Our results {verb} the view {', or '.join(statements)}."] * bool(statements)
     undecided = sum(finding.verdict == "inconclusive" for *_, finding in found)
-    tally = f"Inconclusive: {undecided} of our {count(len(found), 'test')} of the papers' claims."
-    return text.sentences(*said, tally * bool(undecided))
+    tally = f"{undecided} of our {count(len(found), 'test')} of their claims remained inconclusive."
+    return text.sentences(*said, f"In all, {tally}" * bool(undecided))
 
 
 def abstract(page: Page) -> Markdown:

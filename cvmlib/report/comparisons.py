@@ -1,69 +1,75 @@
 """Paired differences between arms: in a sentence, and in a table with what was detectable."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from cvmlib.analysis.arms import Analysis, Effect
 from cvmlib.data.tasks import Task
 from cvmlib.report import design, text
-from cvmlib.report.text import Markdown, listing
+from cvmlib.report.text import Markdown
 
-_SIGNS = {"higher": "clearly positive", "lower": "clearly negative", "equivalent": "negligible"}
+_RELATIONS = {
+    "higher": "**higher** than",
+    "lower": "**lower** than",
+    "equivalent": "**equivalent** to",
+}
 
 
 class Comparison(NamedTuple):
-    name: str
+    first: str
+    second: str
+    scale: str
+    """How both were scored, where a table has several ways."""
     macro_f1: Effect
     qwk: Effect
 
+    def in_words(self, effect: Effect) -> str:
+        relation, gap = _RELATIONS[effect.verdict], text.estimate(effect.estimate, signed=True)
+        return f"*{self.first}* was {relation} *{self.second}*{self.scale}, at {gap}"
+
 
 def compare(
-    analysis: Analysis, pair: tuple[str, str], task: Task | None, name: str = ""
+    analysis: Analysis, pair: tuple[str, str], task: Task | None, scale: str = ""
 ) -> Comparison:
     """The first arm less the second, in the task's classes or else each in its own."""
-    name = name or " − ".join(design.title(analysis, arm) for arm in pair)
+    first, second = (design.title(analysis, arm) for arm in pair)
     macro_f1, qwk = (analysis.effect(pair, metric=m, task=task) for m in ("Macro-F1", "QWK"))
-    return Comparison(name, macro_f1, qwk)
+    return Comparison(first, second, f" ({scale})" * bool(scale), macro_f1, qwk)
 
 
 def answer(comparisons: list[Comparison]) -> Markdown:
     """What was clear. A null result comes with what it could have missed."""
-    clear = [
-        f"*{each.name}* was **{_SIGNS[each.macro_f1.verdict]}**, at "
-        + text.estimate(each.macro_f1.estimate, signed=True)
-        for each in comparisons
-        if each.macro_f1.verdict != "inconclusive"
-    ]
+    clear = [c.in_words(c.macro_f1) for c in comparisons if c.macro_f1.verdict in _RELATIONS]
     unclear = [each.macro_f1 for each in comparisons if each.macro_f1.verdict == "inconclusive"]
     sizes = [effect.estimate.detectable for effect in unclear if effect.seeds > 1]
     subject = "The rest" if clear else "In macro-F1, the result"
     reason = (
-        f"only true differences of {text.span(sizes, digits=2)} or more were detectable"
+        f"the smallest detectable difference was {text.span(sizes, digits=2)}"
         if sizes
         else "a single run cannot separate a recipe from its seed"
     )
-    on_qwk = [
-        f"*{each.name}* was {_SIGNS[each.qwk.verdict]}"
-        for each in comparisons
-        if each.qwk.verdict != "inconclusive"
-    ]
+    on_qwk = [c.in_words(c.qwk) for c in comparisons if c.qwk.verdict in _RELATIONS]
     return text.sentences(
-        f"In macro-F1, {listing(clear)}." if clear else "",
+        f"In macro-F1, {'; '.join(clear)}." if clear else "",
         f"{subject} was **inconclusive**: {reason}." * bool(unclear),
-        f"In QWK, {listing(on_qwk)}." if on_qwk else "",
+        f"In QWK, {'; '.join(on_qwk)}." if on_qwk else "",
     )
 
 
-def table(analysis: Analysis, comparisons: list[Comparison], about: str) -> Markdown:
+def table(
+    analysis: Analysis, comparisons: list[Comparison], about: str, names: Sequence[str] = ()
+) -> Markdown:
+    names = names or [f"{c.first} against {c.second}{c.scale}" for c in comparisons]
     rows = [
         {
-            "Difference": name,
+            "Comparison": name,
             "Seeds": macro_f1.seeds,
             "Macro-F1": text.estimate(macro_f1.estimate, signed=True),
             "Verdict": macro_f1.verdict,
             "Detectable": text.number(macro_f1.estimate.detectable, 2),
             "QWK": text.estimate(qwk.estimate, signed=True),
         }
-        for name, macro_f1, qwk in comparisons
+        for name, (*_, macro_f1, qwk) in zip(names, comparisons, strict=True)
     ]
     caption = (
         f"{about} Paired differences, with 95% intervals. The verdict and the detectable "

@@ -6,7 +6,7 @@ import pandas as pd
 from cvmlib.analysis.arms import Analysis
 from cvmlib.analysis.changes import Change, changes, effect_of, outweighs
 from cvmlib.report import charts, comparisons, design, text
-from cvmlib.report.text import Markdown, count, listing, literal, number
+from cvmlib.report.text import Markdown, count, literal, number
 
 
 def _of_kind(analysis: Analysis, kind: str) -> list[Change]:
@@ -86,34 +86,29 @@ def headline(analysis: Analysis) -> Markdown:
 
 
 def largest(analysis: Analysis) -> Markdown:
-    """Whether the input outweighs the rest."""
+    """Whether the crop is the one gain, and whether it outweighs the other changes."""
     others = [change for change in changes(analysis) if change.kind != "Input"]
-    for change in _of_kind(analysis, "Input")[: len(others) and 1]:
-        rivals = [other for other in others if not outweighs(analysis, change, other)]
-        kinds = listing(dict.fromkeys(f"the {other.kind.lower()}" for other in others))
-        if not rivals:
-            return Markdown(f"**What the network sees mattered more than {kinds}.**")
-        if len(rivals) == len(others):
-            return Markdown(f"The input did **not clearly** matter more than {kinds}.")
-        names = listing(f"*{literal(rival.name)}*" for rival in rivals)
-        return Markdown(
-            f"**What the network sees mattered more than {len(others) - len(rivals)} of "
-            f"{count(len(others), 'other change')}**, though not clearly more than {names}."
-        )
-    return Markdown()
+    if not (others and (inputs := _of_kind(analysis, "Input"))):
+        return Markdown()
+    gains = [c for c in changes(analysis) if effect_of(analysis, c).verdict == "higher"]
+    ahead = sum(outweighs(analysis, inputs[0], other) for other in others)
+    share = "each" if ahead == len(others) else ahead or "none"
+    return text.sentences(
+        "**Cropping was the only change that clearly raised the score.**" * (gains == inputs),
+        "The gain from cropping clearly exceeded the effect, in either "
+        f"direction, of {share} of the {count(len(others), 'other change')}.",
+    )
 
 
 def section(analysis: Analysis) -> Markdown:
     task = analysis.results.task(analysis.study.reference)
-    found = [
-        comparisons.compare(analysis, pair, task, f"{kind}: {literal(name)}")
-        for kind, name, pair in changes(analysis)
-    ]
+    found = [comparisons.compare(analysis, change.pair, task) for change in changes(analysis)]
+    names = [f"{kind}: {literal(name)}" for kind, name, _ in changes(analysis)]
     if not found:
         return Markdown("No finished arm differs from the first in one thing alone.")
     lead = f"@fig-effects and @tbl-{comparisons.label(analysis)} set the changes side by side."
     return text.blocks(
         text.sentences(lead, headline(analysis), largest(analysis)),
         figure(analysis),
-        comparisons.table(analysis, found, f"One change at a time, scored in {task.title}."),
+        comparisons.table(analysis, found, f"One change at a time, scored in {task.title}.", names),
     )

@@ -11,6 +11,7 @@ from cvmlib.report.text import Markdown, count, number, percent
 from cvmlib.stats import calibration, inference
 
 _SPLITS = {"fold": "Out of fold", "test": "Test"}
+_LEAST_IN_A_BIN = 5
 
 
 def _share(hits: pd.Series, seeds: int) -> str:
@@ -67,6 +68,7 @@ def _figure(analysis: Analysis, arm: str, pooled: dict[str, pd.DataFrame]) -> Ma
     bins = pd.concat(
         calibration.reliability(rows).assign(split=name) for name, rows in pooled.items()
     )
+    bins = bins[bins["claims"] >= _LEAST_IN_A_BIN * len(analysis.results.runs[arm])]
     counts = analysis.resampled(arm).counts.mean(0)
     panels = [
         charts.reliability(bins),
@@ -78,7 +80,8 @@ def _figure(analysis: Analysis, arm: str, pooled: dict[str, pd.DataFrame]) -> Ma
         ),
         "certainty",
         "Left: how often a stage was the reference, against the probability given to it; a "
-        "calibrated model follows the diagonal. Right: the confusion matrix. "
+        f"calibrated model follows the diagonal. Bins of under {_LEAST_IN_A_BIN} probabilities a "
+        "seed are left out. Right: the confusion matrix. "
         f"{design.source(analysis)}",
         "A reliability plot beside a six-stage confusion matrix.",
     )

@@ -24,16 +24,12 @@ def _between(analysis: Analysis, arm: str) -> list[comparisons.Comparison]:
     """Two groupings ask different questions, so they are also compared on the one they share."""
     pair = arm, analysis.study.reference
     other, task = map(analysis.results.task, pair)
-    name = " − ".join(design.title(analysis, each) for each in pair)
     scales: dict[str, Task | None] = (
         {"each in its own classes": None} if task.classes == other.classes else {}
     )
     if shared := task.shared_with(other):
-        scales[f"both as {' or '.join(shared.labels)}"] = shared
-    return [
-        comparisons.compare(analysis, pair, scale, f"{name}, {how}")
-        for how, scale in scales.items()
-    ]
+        scales[f"both scored as {' or '.join(shared.labels)}"] = shared
+    return [comparisons.compare(analysis, pair, scale, how) for how, scale in scales.items()]
 
 
 def section(analysis: Analysis) -> Markdown:
