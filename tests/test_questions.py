@@ -55,7 +55,7 @@ def test_the_inputs_effect_is_always_the_crop_less_the_whole_image(first, pairs)
     [
         ({"whole": 4}, "only change that clearly raised.* each of the 7 other"),
         ({"whole": 3, "focal": 3}, "only change that clearly raised.* 6 of the 7 other"),
-        ({}, "^The gain from cropping .* none of the 7"),
+        ({}, "^The intervals do not show that cropping outweighs"),
     ],
 )
 def test_the_input_is_named_only_where_it_outweighs_the_rest(noise, phrase):
@@ -141,8 +141,8 @@ def test_the_claims_table_marks_other_settings_and_missing_losses():
     demo, crop = analyse("demo").results, analyse("crop").results.without(["focal"])
     rows = claims.table(Page([demo, crop], "", [])).splitlines()
     theirs, ours = [row for row in rows if "Smallest lead" in row]
-    assert re.search(r"with other settings .* 4 losses.*\*\*supported", theirs)
-    assert re.search(r"on the crop .* 3 losses.*\*\*inconclusive", ours)
+    assert re.search(r"with other settings .* \*\*supported.* 4 losses", theirs)
+    assert re.search(r"on the crop .* \*\*inconclusive.* 3 losses", ours)
 
 
 def test_a_labs_first_runs_of_the_questions_render(project):

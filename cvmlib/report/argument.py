@@ -43,7 +43,8 @@ def abstract(page: Page) -> Markdown:
             f"**Methods.** We made {count(design.count_runs(page.studies), 'training run')} on "
             f"{dataset.title}, of whose {dataset.listed:,} images we had {dataset.found:,}.",
             f"Every comparison is paired on the same {len(dataset.stages['test']):,} test images, "
-            "and its 95% interval resamples both those images and the random seeds."
+            "and its 95% interval resamples both those images and the random seeds. Macro-F1 "
+            "gives each class an equal say, and QWK credits a near miss; both are 1 at best."
             * bool(page.scored),
         ),
         f"**Results.** {results}" * bool(results),

@@ -91,10 +91,10 @@ def table(page: Page) -> Markdown:
         rows.append(
             {
                 "Claim": statement + caveat,
+                "Verdict": f"**{verdict}**",
                 "Their figure": claim.theirs * is_new,
                 "Ours": f"{claim.measure}{_among(losses)}: {ours}",
                 "Seeds": effect.seeds,
-                "Verdict": f"**{verdict}**",
             }
         )
     if not (rows and page.main):

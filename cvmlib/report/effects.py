@@ -92,11 +92,12 @@ def largest(analysis: Analysis) -> Markdown:
         return Markdown()
     gains = [c for c in changes(analysis) if effect_of(analysis, c).verdict == "higher"]
     ahead = sum(outweighs(analysis, inputs[0], other) for other in others)
-    share = "each" if ahead == len(others) else ahead or "none"
+    rest = count(len(others), "other change")
     return text.sentences(
         "**Cropping was the only change that clearly raised the score.**" * (gains == inputs),
-        "The gain from cropping clearly exceeded the effect, in either "
-        f"direction, of {share} of the {count(len(others), 'other change')}.",
+        f"Cropping clearly outweighed {'each' if ahead == len(others) else ahead} of the {rest}."
+        if ahead
+        else f"The intervals do not show that cropping outweighs any of the {rest}.",
     )
 
 
