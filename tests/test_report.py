@@ -38,7 +38,7 @@ def analyse(noise=None, seeds=8, size=10):
 def test_a_winning_loss_is_named():
     analysis = analyse({"focal": 0.4})
     assert "*Focal, γ = 2* beat every other" in loss_findings.ranking(analysis, THREE_GROUPS)
-    assert "a difference in Accuracy, Macro-F1" in loss_findings.omnibus(analysis, THREE_GROUPS)
+    assert "a difference in accuracy, macro-F1" in loss_findings.omnibus(analysis, THREE_GROUPS)
     gap, verdict, _ = claims.no_loss_wins(analysis)
     assert verdict == "not supported"
     assert gap.estimate.interval[0] > 0

@@ -42,16 +42,24 @@ def answer(comparisons: list[Comparison]) -> Markdown:
     clear = [c.in_words(c.macro_f1) for c in comparisons if c.macro_f1.verdict in _RELATIONS]
     unclear = [each.macro_f1 for each in comparisons if each.macro_f1.verdict == "inconclusive"]
     sizes = [effect.estimate.detectable for effect in unclear if effect.seeds > 1]
-    subject = "The rest" if clear else "In macro-F1, the result"
+    subject = "The rest was"
+    for first in [] if clear else comparisons[:1]:
+        gaps = [text.estimate(e.estimate, signed=True) for e in (first.macro_f1, first.qwk)]
+        subject = (
+            f"*{first.first}* differed from *{first.second}*{first.scale} by {gaps[0]} in "
+            f"macro-F1, and by {gaps[1]} in QWK. On macro-F1, "
+            f"{'that is' if len(unclear) == 1 else 'every comparison is'}"
+        )
     reason = (
         f"the smallest detectable difference was {text.span(sizes, digits=2)}"
         if sizes
         else "a single run cannot separate a recipe from its seed"
     )
-    on_qwk = [c.in_words(c.qwk) for c in comparisons if c.qwk.verdict in _RELATIONS]
+    news = [c for c in comparisons if c.qwk.verdict not in {"inconclusive", c.macro_f1.verdict}]
+    on_qwk = [c.in_words(c.qwk) for c in news]
     return text.sentences(
         f"In macro-F1, {'; '.join(clear)}." if clear else "",
-        f"{subject} was **inconclusive**: {reason}." * bool(unclear),
+        f"{subject} **inconclusive**: {reason}." * bool(unclear),
         f"In QWK, {'; '.join(on_qwk)}." if on_qwk else "",
     )
 

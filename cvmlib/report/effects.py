@@ -94,8 +94,10 @@ def largest(analysis: Analysis) -> Markdown:
     ahead = sum(outweighs(analysis, inputs[0], other) for other in others)
     rest = count(len(others), "other change")
     return text.sentences(
-        "**Cropping was the only change that clearly raised the score.**" * (gains == inputs),
-        f"Cropping clearly outweighed {'each' if ahead == len(others) else ahead} of the {rest}."
+        f"**In {_scale(analysis)}, cropping was the only change that clearly raised the score.**"
+        * (gains == inputs),
+        f"{'It' if gains == inputs else 'Cropping'} clearly outweighed "
+        f"{'each' if ahead == len(others) else ahead} of the {rest}."
         if ahead
         else f"The intervals do not show that cropping outweighs any of the {rest}.",
     )

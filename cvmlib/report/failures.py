@@ -40,5 +40,7 @@ def failures(analysis: Analysis) -> Markdown:
         f"{(errors != 0).any(0).sum()} that any seed missed. No clinician has reviewed those."
         * bool(len(errors) > 1 and errors.any()),
     )
-    caption = f"The errors of *{design.title(analysis, arm)}*, by stage. {design.source(analysis)}"
+    caption = (
+        f"The errors of {design.with_runs(analysis, arm)}, by stage. {design.source(analysis)}"
+    )
     return text.blocks(said, text.table(rows, caption, "failures"))

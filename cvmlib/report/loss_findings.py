@@ -17,11 +17,13 @@ def _name(analysis: Analysis, arm: str) -> str:
 def level(analysis: Analysis, task: Task) -> str:
     """The task's scores against guessing."""
     arms = analysis.main_arms(task)
-    scores = text.span([analysis.estimate(arm, "Macro-F1").value for arm in arms])
+    scores = {arm: analysis.estimate(arm, "Macro-F1").value for arm in arms}
+    top = f", highest for {_name(analysis, max(arms, key=lambda arm: scores[arm]))}"
     return (
-        f"In {task.title}, test macro-F1 was {scores}, where guessing scores "
-        f"{number(analysis.chance(task))}. The 95% interval lay wholly above guessing for "
-        f"{sum(map(analysis.has_learnt, arms)) or 'none'} of {count(len(arms), 'arm')}."
+        f"In {task.title}, test macro-F1 was {text.span(scores.values())}{top * (len(arms) > 1)}. "
+        f"Guessing scores {number(analysis.chance(task))}, and "
+        f"{sum(map(analysis.has_learnt, arms)) or 'none'} of {count(len(arms), 'arm')} clearly "
+        "beat that."
     )
 
 
@@ -73,16 +75,13 @@ def omnibus(analysis: Analysis, task: Task) -> str:
         return ""
     tests = {metric: analysis.omnibus(task, metric)[1] for metric in metrics.METRICS}
     if all(map(isnan, tests.values())):
-        return (
-            f"In {task.title}, no Kruskal–Wallis test is possible: it needs two seeds an arm, and "
-            "unequal scores."
-        )
+        return "No Kruskal–Wallis test is possible: it needs two seeds an arm, and unequal scores."
     table = f"(@tbl-omnibus-{loss_tables.slug(analysis, task)})"
     if smallest_p(sizes) >= ALPHA:
-        return f"In {task.title}, too few seeds ran for Kruskal–Wallis to reach {ALPHA} {table}."
-    found = [metric for metric, p in tests.items() if p < ALPHA]
+        return f"These are too few seeds for the Kruskal–Wallis test to reach {ALPHA} {table}."
+    found = [text.in_prose(metric) for metric, p in tests.items() if p < ALPHA]
     outcome = f"a difference in {listing(found)}" if found else "no difference in any metric"
-    return f"In {task.title}, across seeds alone, the Kruskal–Wallis test found {outcome} {table}."
+    return f"Paper 1's Kruskal–Wallis test, which counts only seeds, found {outcome} {table}."
 
 
 def _main_task(analysis: Analysis) -> Task:
@@ -104,9 +103,12 @@ def task_results(analysis: Analysis) -> Markdown:
     """A paragraph and a table for each task."""
     parts: list[str] = []
     for task in analysis.tasks:
-        said = level(analysis, task), against_majority(analysis, task), ranking(analysis, task)
         pointer = f"@tbl-scores-{loss_tables.slug(analysis, task)} gives the scores."
-        parts += [text.sentences(*said, pointer), loss_tables.scores(analysis, task)]
+        parts += [
+            text.sentences(level(analysis, task), against_majority(analysis, task), pointer),
+            loss_tables.scores(analysis, task),
+            text.sentences(ranking(analysis, task), omnibus(analysis, task)),
+        ]
     return text.blocks(*parts)
 
 
@@ -124,7 +126,5 @@ def shortfall(analysis: Analysis) -> Markdown:
 
 def seed_tests(analysis: Analysis) -> Markdown:
     """Paper 1's own test, which counts seeds and not images."""
-    parts: list[str] = []
-    for task in analysis.tasks:
-        parts += [omnibus(analysis, task), loss_tables.omnibus(analysis, task)]
-    return text.blocks(*parts, loss_figures.seed_scores(analysis, _main_task(analysis)))
+    tables = [loss_tables.omnibus(analysis, task) for task in analysis.tasks]
+    return text.blocks(*tables, loss_figures.seed_scores(analysis, _main_task(analysis)))

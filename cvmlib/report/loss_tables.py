@@ -5,7 +5,7 @@ import pandas as pd
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import THREE_GROUPS, Task
 from cvmlib.report import paper1, text
-from cvmlib.report.design import arm_name, recipe, source
+from cvmlib.report.design import arm_name, recipe, seeds, source
 from cvmlib.report.text import Markdown, literal, number, p_value
 from cvmlib.stats import inference, metrics
 from cvmlib.stats.metrics import METRICS
@@ -34,7 +34,7 @@ def score_rows(analysis: Analysis, arms: list[str], with_paper: bool = True) -> 
         paper = paper1.reported(analysis.study.settings_of(arm), analysis.dataset)
         if paper and with_paper and _has_paper(analysis):
             cells = {m: f"*{text.plus_minus(*paper[m])}*" if m in paper else "" for m in METRICS}
-            rows.append({"Strategy": "*… in paper 1*", "Seeds": "*8*", **cells})
+            rows.append({"Strategy": "*… paper\N{NO-BREAK SPACE}1*", "Seeds": "*8*", **cells})
     return rows
 
 
@@ -66,7 +66,11 @@ def omnibus(analysis: Analysis, task: Task) -> Markdown:
     for row in rows if task == THREE_GROUPS and _has_paper(analysis) else []:
         h, p = paper1.KRUSKAL_WALLIS[row["Metric"]]
         row |= {"Paper 1's H": number(h, 2), "Paper 1's p": number(p, 2)}
-    caption = f"{recipe(analysis)}: Kruskal–Wallis tests in {task.title}. {source(analysis)}"
+    others = set(analysis.results.runs) - set(analysis.main_arms(task))
+    caption = (
+        f"{recipe(analysis)}: Kruskal–Wallis tests in {task.title}, at "
+        f"{seeds(analysis.results.without(others))}. {source(analysis)}"
+    )
     return text.table(rows, caption, f"omnibus-{slug(analysis, task)}")
 
 
@@ -98,7 +102,13 @@ def contrasts(analysis: Analysis) -> Markdown:
         least = min(inference.smallest_p(pair, plan.alternative == "better") for pair in sizes)
         if least * len(plan.pairs) >= inference.ALPHA:
             outcome = f"no test could reach {inference.ALPHA} with so few seeds"
-        shown = {"Contrast": names, "Metric": tests["metric"], "p": tests["p"].map(p_value)}
+        counts = ["{} and {}".format(*pair) for pair in sizes] * len(plan.metrics)
+        shown = {
+            "Contrast": names,
+            "Seeds": counts,
+            "Metric": tests["metric"],
+            "p": tests["p"].map(p_value),
+        }
         shown |= {name.title(): tests[name].map(p_value) for name in ("holm", "bonferroni")}
         sides = "One-sided" if plan.alternative == "better" else "Two-sided"
         caption = f"{literal(family)}. {sides} Mann–Whitney tests. {source(analysis)}"
@@ -118,6 +128,7 @@ def differences(analysis: Analysis) -> Markdown:
     rows = [
         {
             "Difference": f"{literal(analysis.results.title(a))} − {arm_name(analysis.results, b)}",
+            "Seeds": analysis.fewest_seeds(a, b),
             **{m: text.estimate(analysis.difference(a, b, m), signed=True) for m in METRICS},
         }
         for a, b in pairs
@@ -129,7 +140,7 @@ def differences(analysis: Analysis) -> Markdown:
 def arm_intervals(analysis: Analysis) -> Markdown:
     bootstrapped, classic = [], []
     for arm in analysis.results.runs:
-        name = {"Strategy": arm_name(analysis.results, arm)}
+        name = {"Strategy": arm_name(analysis.results, arm), "Seeds": analysis.fewest_seeds(arm)}
         bootstrapped.append(name | {m: text.estimate(analysis.estimate(arm, m)) for m in METRICS})
         wilson = inference.wilson_interval(
             analysis.scores(arm, "Accuracy").mean(), len(analysis.stages)
@@ -156,7 +167,11 @@ def arm_intervals(analysis: Analysis) -> Markdown:
 
 def classes(analysis: Analysis) -> Markdown:
     rows = [
-        {"Strategy": arm_name(analysis.results, arm) if index == 0 else "", **row}
+        {
+            "Strategy": arm_name(analysis.results, arm) if index == 0 else "",
+            "Seeds": analysis.fewest_seeds(arm) if index == 0 else "",
+            **row,
+        }
         for task in analysis.tasks
         for arm in analysis.main_arms(task)
         for index, row in enumerate(

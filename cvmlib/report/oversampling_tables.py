@@ -84,7 +84,7 @@ def copies(unseen: Analysis) -> Markdown:
     for arm in unseen.results.runs:
         if not unseen.study.settings_of(arm).frozen:
             table = leakage.copies_and_recall(unseen.results, arm)
-            rows.append(row(title(unseen, arm), list(table["copied"]), list(table["right"])))
+            rows.append(row(with_runs(unseen, arm), list(table["copied"]), list(table["right"])))
     by_stage, overall = paper2.copied_shares()
     recalls = [*paper2.VALIDATION_RECALLS, paper2.ACCURACY["80/20"]]
     rows.append(row("*Paper 2: simulated share, reported recall*", [*by_stage, overall], recalls))

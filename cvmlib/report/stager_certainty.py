@@ -56,8 +56,8 @@ def certainty(analysis: Analysis) -> Markdown:
         f"{called_late} were called so, and for {wholly_late} the whole range lay past the peak.",
         text.table(
             pd.DataFrame(columns).reset_index(names="Measure"),
-            f"Certainty and errors of *{title(analysis, arms[0])}*, with Wilson's 95% intervals. "
-            f"Each fold is calibrated on the other folds. {design.source(analysis)}",
+            f"Certainty and errors of {design.with_runs(analysis, arms[0])}, with Wilson's 95% "
+            f"intervals. Each fold is calibrated on the other folds. {design.source(analysis)}",
             "certainty",
         ),
         _figure(analysis, arms[0], pooled),

@@ -65,10 +65,9 @@ def recipe(analysis: Analysis, arm: str) -> str:
         f"{settings.size[0]}×{settings.size[1]} pixels, with the `{settings.loss}` loss and "
         f"{settings.augmentation} augmentation, for {count(settings.epochs, 'epoch')}.",
         f"Its learning rate {'peaks at' if settings.schedule == 'one_cycle' else 'is'} "
-        f"{settings.learning_rate:g}"
-        + ", it draws rare classes more often" * (settings.effective_sampler == "weighted")
-        + f", and it averages {settings.views} views" * (settings.views > 1)
-        + ".",
+        f"{settings.learning_rate:g}.",
+        "It draws rare classes more often." * (settings.effective_sampler == "weighted"),
+        f"It predicts from {settings.views} shifted views." * (settings.views > 1),
         f"It is first pretrained on {spines:,} synthetic spines." * bool(spines),
         f"It averages {settings.folds} networks, one a fold, so it also learns from valid."
         * bool(settings.folds),
@@ -136,6 +135,7 @@ def differences(analysis: Analysis) -> Markdown:
     rows = [
         {
             "Difference": f"{title(analysis, first)} − {title(analysis, second)}",
+            "Seeds": analysis.fewest_seeds(first, second),
             **{
                 name: text.estimate(analysis.difference(first, second, *how), signed=True)
                 for name, how in MEASURES.items()
