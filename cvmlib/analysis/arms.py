@@ -110,7 +110,7 @@ class Analysis:
 
     def has_repeats(self, *arms: str) -> bool:
         """Whether training variation shows. Without it, nothing is concluded about a recipe."""
-        return all(len(self.results.runs[arm]) > 1 for arm in arms)
+        return self.fewest_seeds(*arms) > 1
 
     def chance(self, task: Task) -> float:
         """The macro-F1 of guessing by frequency."""

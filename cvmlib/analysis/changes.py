@@ -40,10 +40,10 @@ def changes(analysis: Analysis) -> list[Change]:
     return found
 
 
-def effect_of(analysis: Analysis, change: Change, metric: str = "Macro-F1") -> Effect:
+def effect_of(analysis: Analysis, change: Change) -> Effect:
     """Every change is scored in the reference's classes."""
     task = analysis.results.task(analysis.study.reference)
-    return analysis.effect(change.pair, metric=metric, task=task)
+    return analysis.effect(change.pair, task=task)
 
 
 def outweighs(analysis: Analysis, first: Change, second: Change) -> bool:

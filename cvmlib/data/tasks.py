@@ -67,3 +67,4 @@ class Task:
 
 SIX_STAGES = Task.parse("six")
 THREE_GROUPS = Task.parse("three")
+GROUP_NAMES = ("pre-peak", "peak", "post-peak")

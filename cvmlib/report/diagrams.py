@@ -6,7 +6,7 @@ import pandas as pd
 from cvmlib.data.phantom import vertebra_outline
 from cvmlib.data.splits import SPLITS
 from cvmlib.data.summary import DatasetSummary
-from cvmlib.data.tasks import THREE_GROUPS
+from cvmlib.data.tasks import GROUP_NAMES, THREE_GROUPS
 from cvmlib.report import charts
 from cvmlib.report.text import Markdown
 
@@ -18,7 +18,6 @@ _SIGNS = [
     ["Square", "bodies"],
     ["Tall", "bodies"],
 ]
-_GROUPS = ["pre-peak", "peak", "post-peak"]
 
 
 def _spine(stage: int) -> charts.Picture:
@@ -42,7 +41,7 @@ def _spine(stage: int) -> charts.Picture:
         drawing.encode(x, y, order="index:Q", detail="C:N"),
         labels.encode(x, y, text="name:N"),
         title=alt.Title(
-            f"CS{stage}", subtitle=[_GROUPS[group].capitalize(), "", *_SIGNS[stage - 1]]
+            f"CS{stage}", subtitle=[GROUP_NAMES[group].capitalize(), "", *_SIGNS[stage - 1]]
         ),
     ).properties(width=1.8 * 48, height=4.4 * 48)
 

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from cvmlib.data.finding import as_text_cell
 from cvmlib.data.images import UnreadableImageError, may_be_image, read_radiograph, walk_files
-from cvmlib.data.tasks import THREE_GROUPS
+from cvmlib.data.tasks import GROUP_NAMES, THREE_GROUPS
 from cvmlib.errors import InputError
 from cvmlib.files import atomically, usable_cores
 from cvmlib.stager import gallery
@@ -25,7 +25,6 @@ type Staged = tuple[dict[str, Any], str]
 
 _STAGES = ["stage", "stage_low", "stage_high"]
 COLUMNS = ["file", "status", "stage", "group", *_STAGES[1:], *(f"p_cs{k}" for k in range(1, 7))]
-_GROUPS = ("pre-peak", "peak", "post-peak")
 
 
 def stage_files(paths: Paths, model: str | Path | None = None) -> pd.DataFrame:
@@ -122,6 +121,6 @@ def _stage_one(path: Path, stager: Stager, illustrate: bool) -> Staged:
         row |= dict(
             zip(_STAGES, (answer[key] for key in ("predicted", "low", "high")), strict=True)
         )
-        row["group"] = _GROUPS[int(THREE_GROUPS.classes_of(row["stage"])) - 1]
+        row["group"] = GROUP_NAMES[int(THREE_GROUPS.classes_of(row["stage"])) - 1]
         row |= {f"p_cs{k}": round(answer[f"p{k}"], 7) for k in range(1, 7)}
     return row, gallery.section(row, location, stager) if illustrate else ""
