@@ -13,6 +13,7 @@ from support import train
 
 from cvmlib.data import cells, duplicates, sheets
 from cvmlib.data.dataset import load_dataset
+from cvmlib.data.finding import Finder
 from cvmlib.data.phantom import draw_phantom
 from cvmlib.errors import InputError
 from cvmlib.training.partitions import partition
@@ -157,6 +158,20 @@ def test_a_missing_file_is_not_replaced_by_its_namesake_in_another_folder(lab):
     (lab / "follow-up").mkdir()
     with pytest.raises(InputError, match=r"row 2: .*follow-up.* is not an image"):
         load_dataset(sheet(lab, [["D:\\follow-up\\000.png", 1], *ROWS[1:]]))
+
+
+def test_namesakes_are_told_apart_by_folders_that_were_typed_on_another_computer(tmp_path):
+    files = [tmp_path / patient / visit / "ceph.png" for patient in "abc" for visit in ("t1", "t2")]
+    for path in files:
+        path.parent.mkdir(parents=True)
+        path.touch()
+    typed = [f"D:\\Study\\{patient}\\{visit}\\CEPH" for patient in "ABCD" for visit in ("T1", "T2")]
+    finder = Finder(tmp_path, typed)
+    assert list(map(finder.find, typed[:6])) == files
+    with pytest.raises(ValueError, match="is not an image"):
+        finder.find(typed[6])
+    with pytest.raises(ValueError, match="fits 3 files"):
+        finder.find("T1/ceph.png")
 
 
 @pytest.mark.parametrize(

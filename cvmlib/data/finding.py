@@ -5,10 +5,14 @@ import re
 import unicodedata
 from collections import defaultdict
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from cvmlib.data.cells import plain, without_zeros
 from cvmlib.data.images import is_stray, may_be_image, walk_files
+
+type Key = str | int | None
+"""A file's name, with or without its extension, or its number."""
 
 
 def image_id(path: Path, root: Path) -> str:
@@ -33,6 +37,7 @@ class Finder:
         self._root = root
         folders = {tuple(_parts(name)[:-1]) for name in every_name} - {()}
         self._names_one_folder = len(folders) == 1
+        self._most_folders = max(map(len, folders), default=0)
 
     def find(self, typed: str) -> Path:
         """The one image that fits, or else a ValueError that says why there is none."""
@@ -45,48 +50,46 @@ class Finder:
         *folders, last = _parts(name)
         number = without_zeros(last)
         for key in (last, int(number) if number else None):
-            fits = {
-                path: depth
-                for path in self._by_name.get(key, [])
-                if (depth := self._shared_folders(folders, path)) is not None and may_be_image(path)
-            }
-            deepest = max(fits.values(), default=0)
-            best = [path for path, depth in fits.items() if depth == deepest]
-            if len(best) == 1:
+            if len(best := self._best_fits(key, folders)) == 1:
                 return best[0]
             if best:
                 rivals = " and ".join(image_id(path, self._root) for path in best[:3])
                 raise ValueError(f"{typed!r} fits {len(best)} files, such as {rivals}")
         raise ValueError(f"{typed!r} is not an image in {self._root} or below it")
 
-    def _shared_folders(self, typed: list[str], path: Path) -> int | None:
-        """How many of the innermost folders agree, or None if the name means another folder."""
-        actual = [plain(part) for part in path.parent.parts]
-        pairs = list(zip(reversed(typed), reversed(actual), strict=False))
-        for depth, (wanted, found) in enumerate(pairs):
-            if wanted != found:
-                is_inside = depth < max(1, len(actual) - len(self._root.parts))
-                # A lone folder may have been renamed. Among several, its name tells patients apart.
-                was_renamed = self._names_one_folder and wanted not in self._folders
-                return depth if was_renamed or not is_inside else None
-        return len(pairs)
+    def _best_fits(self, key: Key, typed: list[str]) -> list[Path]:
+        """The namesakes with which most of the innermost folders agree."""
+        for depth in range(len(typed), -1, -1):
+            outer, inner = typed[: len(typed) - depth], typed[len(typed) - depth :]
+            by_level = self._index.get((key, *inner), {})
+            # A lone folder may have been renamed. Among several, its name tells patients apart.
+            may_differ = not outer or (self._names_one_folder and outer[-1] not in self._folders)
+            levels = [level for level in by_level if may_differ or depth >= max(1, level)]
+            if fits := [path for level in levels for path in by_level[level] if may_be_image(path)]:
+                return fits
+        return []
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        return list(walk_files(self._root))
 
     @cached_property
     def _folders(self) -> set[str]:
         """The names of the folders here, also of any that has lost its images."""
-        parents = {self._root, *(path.parent for paths in self._by_name.values() for path in paths)}
+        parents = {self._root, *(path.parent for path in self._files)}
         entries = [entry for parent in parents for entry in os.scandir(parent) if entry.is_dir()]
         inside = [part for parent in parents for part in parent.relative_to(self._root).parts]
         return set(map(plain, [*inside, *(entry.name for entry in entries)]))
 
     @cached_property
-    def _by_name(self) -> dict[str | int | None, list[Path]]:
-        """By name, by name without extension, and by number, since spreadsheets drop zeros."""
-        index: dict[str | int | None, list[Path]] = defaultdict(list)
-        for path in walk_files(self._root):
-            stem = plain(path.stem)
-            for key in {plain(path.name), stem}:
-                index[key].append(path)
-            if stem.isdecimal():
-                index[int(stem)].append(path)
+    def _index(self) -> dict[tuple[Key, ...], dict[int, list[Path]]]:
+        """By a key and any innermost folders, then by how far below the sheet the file lies."""
+        index: dict[tuple[Key, ...], dict[int, list[Path]]] = defaultdict(lambda: defaultdict(list))
+        for path in self._files:
+            stem, folders = plain(path.stem), [plain(part) for part in path.parent.parts]
+            # Spreadsheets drop zeros, so a number is a key too.
+            keys = {plain(path.name), stem, int(stem) if stem.isdecimal() else stem}
+            level = len(folders) - len(self._root.parts)
+            for key, depth in product(keys, range(min(len(folders), self._most_folders) + 1)):
+                index[key, *folders[len(folders) - depth :]][level].append(path)
         return index
