@@ -70,9 +70,8 @@ def study(
     subset = _seeds(seeds), _items(arms)
     options = Options(data, external, *subset, jobs, profile, dry_run, reuse_published)
     # A mistake in the last file should not show only after the first has trained for hours.
-    for path in params[1:]:
-        check_study(path, options)
-    failed = [job for path in params for job in run_study(path, folder, options)]
+    studies = [check_study(path, options) for path in params]
+    failed = [job for checked in studies for job in run_study(checked, folder)]
     for job in failed:
         print(f"Failed: {job}. Its notebook is {job.notebook(folder)}", file=sys.stderr)
     if render and not dry_run:

@@ -4,8 +4,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from cvmlib.data.dataset import NAMED, Dataset, load_dataset
+from cvmlib.data.dataset import NAMED, load_dataset
 from cvmlib.errors import InputError, unknown
 from cvmlib.files import project_root, results_folder
 from cvmlib.runs.publish import publish, published_studies
@@ -31,8 +32,20 @@ class Options:
     reuse_published: bool = False
 
 
-def check_study(params: Path, options: Options) -> tuple[Plan, Dataset, dict[str, str | None]]:
-    """The plan, its data and their places. Fails now if the data cannot fill an arm."""
+class Checked(NamedTuple):
+    """A study whose params, options and data are known to fit together."""
+
+    plan: Plan
+    options: Options
+    notes: list[str]
+    sources: dict[str, str | None]
+    """The notebook's `data` and `external`."""
+    profile: Path | None
+
+
+def check_study(params: Path, options: Options) -> Checked:
+    """Fail now, and not after hours of training, if a name is wrong or an arm lacks images."""
+    profile = find_profile(options.profile) if options.profile else None
     study = read_study(params)
     study.require_arms(list(options.arms))
     for seed in set(options.seeds) - set(study.seeds):
@@ -46,13 +59,12 @@ def check_study(params: Path, options: Options) -> tuple[Plan, Dataset, dict[str
         except InputError as error:
             raise InputError(f"{params}: arm {arm!r}: {error}") from None
     plan = Plan(name=params.stem, study=study, dataset=dataset.summary)
-    return plan, dataset, {"data": data, "external": external}
+    return Checked(plan, options, dataset.notes, {"data": data, "external": external}, profile)
 
 
-def run_study(params: Path, runs: Path, options: Options) -> list[Job]:
+def run_study(checked: Checked, runs: Path) -> list[Job]:
     """Train what is missing, seed by seed across arms, and return the jobs that failed."""
-    profile = find_profile(options.profile) if options.profile else None
-    plan, dataset, sources = check_study(params, options)
+    plan, options, notes, sources, profile = checked
     study, seeds, arms = plan.study, options.seeds, options.arms
     jobs = [
         Job(plan.run_name(arm, seed), arm, study.settings_of(arm, seed))
@@ -70,7 +82,7 @@ def run_study(params: Path, runs: Path, options: Options) -> list[Job]:
 
     missing = [job for job in jobs if not is_finished(runs / job.run)]
     pending = [job for job in missing if job.run not in published and not is_settled(job)]
-    print(*dataset.notes, f"Data: {dataset.summary}.", sep="\n")
+    print(*notes, f"Data: {plan.dataset}.", sep="\n")
     print(f"Runs: {len(jobs) - len(pending)} of {len(jobs)} are done, {len(pending)} to train.")
     if options.dry_run:
         print(*(f"  {job}: {job.run}" for job in pending), sep="\n")

@@ -5,10 +5,9 @@ from pathlib import Path
 from cvmlib.errors import InputError
 from cvmlib.locator.registry import locator_file
 from cvmlib.model.weights import load_weights, save_weights
-from cvmlib.runs.results import stored_plans
-from cvmlib.runs.store import WEIGHTS, Record, read_record, set_aside
+from cvmlib.runs.store import WEIGHTS, Record, is_finished, read_record, set_aside
 from cvmlib.runs.study import read_study
-from cvmlib.runs.workflow import Options, run_study
+from cvmlib.runs.workflow import Options, check_study, run_study
 from cvmlib.training.settings import Settings
 
 
@@ -24,17 +23,13 @@ def build_stager(params: Path, data: str | None, runs: Path, out: Path) -> Recor
             "`calibrate: true` and `stages` above 0, as in params/stager.yml."
         )
 
-    def trained() -> Path:
-        for job in run_study(params, runs, Options(data, seeds=study.seeds[:1], arms=[arm])):
-            raise InputError(f"Training failed. See {job.notebook(runs)}")
-        plan = [plan for plan in stored_plans(runs) if plan.name == params.stem][-1]
-        return runs / plan.run_name(arm, study.seeds[0])
-
-    folder = trained()
-    if not (folder / WEIGHTS).exists():
+    checked = check_study(params, Options(data, seeds=study.seeds[:1], arms=[arm]))
+    folder = runs / checked.plan.run_name(arm, study.seeds[0])
+    if is_finished(folder) and not (folder / WEIGHTS).exists():
         # A run that was restored from published results has predictions, but no networks.
         set_aside(folder)
-        folder = trained()
+    for job in run_study(checked, runs):
+        raise InputError(f"Training failed. See {job.notebook(runs)}")
     record = read_record(folder)
     networks, fitted = load_weights(folder / WEIGHTS, "run")
     locator, _ = load_weights(locator_file(record.settings.locator), "locator")
