@@ -71,8 +71,8 @@ def test_a_detectable_difference_is_found_four_times_in_five():
 
 def test_the_imbalance_is_told_from_the_number_of_classes():
     analysis = analyse("imbalance", {"skewed": 2.5})
-    assert imbalance.training_counts(analysis, "balanced") == [12, 12, 12]
-    assert imbalance.training_counts(analysis, "six") == [3, 3, 3, 9, 12, 6]
+    assert analysis.training_counts("balanced") == [12, 12, 12]
+    assert analysis.training_counts("six") == [3, 3, 3, 9, 12, 6]
     said = imbalance.section(analysis)
     assert re.findall(r"\| (\S[^|]*?) +\| 3 [^|]*\|[^|]*\| (lower|higher)", said) == [
         ("Skewed against Natural mix", "lower"),

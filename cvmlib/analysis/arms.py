@@ -8,10 +8,11 @@ from math import comb, nan
 import numpy as np
 import pandas as pd
 
+from cvmlib.data.subsets import subset
 from cvmlib.data.tasks import Task
 from cvmlib.runs.results import Results
 from cvmlib.stats import bootstrap, inference
-from cvmlib.stats.metrics import BY_NAME, macro_f1, random_classifier
+from cvmlib.stats.metrics import BY_NAME, confusion, macro_f1, random_classifier
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Analysis:
         self._others: dict[str, Analysis] = {}
         self._omnibus: dict[tuple[Task, str], tuple[float, float]] = {}
         self._resampled: dict[tuple[str, Task], bootstrap.Resampled] = {}
+        self._estimates: dict[tuple[str, str, Task], bootstrap.Estimate] = {}
 
     def on(self, split: str) -> "Analysis":
         """The same arms on another split."""
@@ -74,6 +76,14 @@ class Analysis:
     def class_counts(self, task: Task) -> np.ndarray:
         return np.bincount(task.classes_of(self.stages) - 1, minlength=task.classes)
 
+    def training_counts(self, arm: str) -> list[int]:
+        """The arm's training images in each of its classes. No seed changes them."""
+        settings, task = self.study.settings_of(arm), self.results.task(arm)
+        stages = list(map(int, self.dataset.stages["train"]))
+        images = pd.DataFrame({"stage": stages, "class": task.classes_of(stages), "sha256": ""})
+        kept = subset(images, settings.train_share, settings.imbalance, seed=0)
+        return np.bincount(kept["class"] - 1, minlength=task.classes).tolist()
+
     def resampled(self, arm: str, task: Task | None = None) -> bootstrap.Resampled:
         """The arm's test predictions, merged into a coarser task if one is given."""
         task = task or self.results.task(arm)
@@ -101,7 +111,10 @@ class Analysis:
         return BY_NAME[metric](self.resampled(arm, task).counts)
 
     def estimate(self, arm: str, metric: str, task: Task | None = None) -> bootstrap.Estimate:
-        return self.resampled(arm, task).estimate(BY_NAME[metric])
+        task = task or self.results.task(arm)
+        if (arm, metric, task) not in self._estimates:
+            self._estimates[arm, metric, task] = self.resampled(arm, task).estimate(BY_NAME[metric])
+        return self._estimates[arm, metric, task]
 
     def difference(
         self, first: str, second: str, metric: str = "Macro-F1", task: Task | None = None
@@ -156,6 +169,12 @@ class Analysis:
             return {}
         members = np.array(groups.members.split(), dtype=int)
         return {name: members == position for position, name in enumerate(groups.names)}
+
+    def counts_within(self, arm: str, members: np.ndarray) -> np.ndarray:
+        """Each seed's confusion matrix on a subgroup."""
+        task = self.results.task(arm)
+        true = task.classes_of(self.stages[members])
+        return np.stack([confusion(true, p[members], task.classes) for p in self.predicted(arm)])
 
     def within(self, arm: str, members: np.ndarray) -> bootstrap.Resampled:
         """The arm on a subgroup, which is too small to resample within each stage."""

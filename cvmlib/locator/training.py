@@ -35,7 +35,7 @@ def split_images(dataset: Dataset, unseen_device: str | None) -> tuple[pd.DataFr
         return images[~is_test], images[is_test]
     devices = sorted(set(images["device"][~is_test]))
     if unseen_device not in devices or len(devices) < 2:
-        raise InputError(f"{unknown('or only device', unseen_device, devices)}")
+        raise InputError(unknown("or only device", unseen_device, devices))
     on_device = images["radiograph"].isin(images["radiograph"][images["device"] == unseen_device])
     return images[~is_test & ~on_device], images[~is_test & on_device]
 

@@ -68,8 +68,7 @@ def power(page: Page) -> Markdown:
     ]
     if not found:
         return Markdown()
-    where = {"losses": "in paper 1's comparison", "crop": "on the crop"}
-    said = [number(size, 2) + " " + where[analysis.study.section] for analysis, size in found]
+    said = [f"{number(size, 2)} {design.where(analysis)}" for analysis, size in found]
     margin, images = found[0][0].study.margin, len(found[0][0].stages)
     return text.sentences(
         f"**A null result is not equivalence.** With these seeds and {images:,} test images, the "

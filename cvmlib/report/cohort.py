@@ -60,10 +60,7 @@ def data(analysis: Analysis) -> Markdown:
         + ". Age is in years, as mean ± SD, where five or more are known" * bool(dataset.ages)
     )
     return text.blocks(
-        text.sentences(
-            _ORIGINS[dataset.name],
-            partial(dataset),
-        ),
+        text.sentences(_ORIGINS[dataset.name], partial(dataset)),
         text.sentences(
             _splits(dataset),
             f"The audit found {count(dataset.duplicated, 'radiograph')} present more than once,",

@@ -40,15 +40,19 @@ def source(analysis: Analysis) -> str:
     return f"Data: {analysis.dataset.coverage}; {count(len(analysis.stages), f'{kind} image')}."
 
 
-def recipe(analysis: Analysis) -> str:
+def where(analysis: Analysis) -> str:
     """Tells the two comparisons of losses apart."""
-    return "On the crop" if analysis.study.is_question else "Paper 1's comparison"
+    return "on the crop" if analysis.study.is_question else "in paper 1's comparison"
+
+
+def recipe(analysis: Analysis) -> str:
+    return text.capital(where(analysis))
 
 
 def caveat(analysis: Analysis) -> str:
     """Marks a test of paper 1 that does not follow its protocol."""
     if analysis.study.is_question:
-        return " on the crop"
+        return f" {where(analysis)}"
     arms = map(analysis.study.settings_of, analysis.results.runs)
     return " with other settings" * any(settings.changes(*STRATEGY) for settings in arms)
 

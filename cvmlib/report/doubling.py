@@ -41,7 +41,7 @@ def _account(analysis: Analysis, coarse: Task, fine: Task, pairs: Pairs) -> str:
     share = (merged - native) / (direct - native) if min(merged, direct) > native else None
     table = f"@tbl-{_label(analysis, coarse, fine)}"
     return text.sentences(
-        f"**{design.recipe(analysis)}.** {text.capital(strategies)}, macro-F1 was "
+        f"**{design.recipe(analysis)},** {strategies}, macro-F1 was "
         f"{number(native)} in {fine.title} and "
         f"{number(direct)} in {coarse.title} ({table}).",
         f"Merging the answers from {fine.title}, with no new training, gave {number(merged)}"

@@ -37,6 +37,18 @@ def against_majority(analysis: Analysis, task: Task) -> str:
     )
 
 
+def missed_peaks(analysis: Analysis, task: Task) -> str:
+    """The costliest clinical error."""
+    if task != THREE_GROUPS or not (at_peak := int(analysis.class_counts(task)[1])):
+        return ""
+    late = [analysis.resampled(arm).counts[:, 1, 2].mean() for arm in analysis.main_arms(task)]
+    shares = dict.fromkeys(text.percent(end(late) / at_peak) for end in (min, max))
+    return (
+        f"Of the {count(at_peak, 'test image')} at peak, the arm{'s' * (len(late) > 1)} "
+        f"called {' to '.join(shares)} post-peak."
+    )
+
+
 def ranking(analysis: Analysis, task: Task) -> str:
     """Whether any strategy wins, by the bootstrap of macro-F1."""
     everyone = analysis.main_arms(task)
@@ -93,7 +105,8 @@ def _main_task(analysis: Analysis) -> Task:
 def abstract(analysis: Analysis) -> Markdown:
     arms = [arm for task in analysis.tasks for arm in analysis.main_arms(task)]
     return Markdown(
-        f"In paper 1's comparison{design.caveat(analysis)}, at {design.seeds(analysis.results)}, "
+        f"{design.recipe(analysis)}{design.caveat(analysis)}, at "
+        f"{design.seeds(analysis.results)}, "
         f"{sum(map(analysis.has_learnt, arms)) or 'none'} of {count(len(arms), 'arm')} clearly "
         "beat guessing on macro-F1."
     )
@@ -104,8 +117,9 @@ def task_results(analysis: Analysis) -> Markdown:
     parts: list[str] = []
     for task in analysis.tasks:
         pointer = f"@tbl-scores-{loss_tables.slug(analysis, task)} gives the scores."
+        said = [part(analysis, task) for part in (level, against_majority, missed_peaks)]
         parts += [
-            text.sentences(level(analysis, task), against_majority(analysis, task), pointer),
+            text.sentences(*said, pointer),
             loss_tables.scores(analysis, task),
             text.sentences(ranking(analysis, task), omnibus(analysis, task)),
         ]

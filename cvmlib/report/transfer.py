@@ -15,7 +15,7 @@ def subgroups(analysis: Analysis) -> Markdown:
         for kind in kinds:
             label = f"External {kind}" if split == "external" else kind.capitalize()
             for name, members in scored.subgroups(kind).items():
-                counts, images = scored.within(arm, members).counts, members.sum()
+                counts, images = scored.counts_within(arm, members), members.sum()
                 accuracy = metrics.accuracy(counts).mean()
                 interval = text.bounds(*inference.wilson_interval(accuracy, images))
                 rows.append(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -34,7 +35,7 @@ class Estimate:
     def widened(self, among: int) -> "Estimate":
         return replace(self, among=among)
 
-    @property
+    @cached_property
     def interval(self) -> tuple[float, float]:
         """The central 95%; undefined if any replicate is."""
         low, high = np.percentile(self.replicates, [2.5 / self.among, 100 - 2.5 / self.among])
@@ -75,7 +76,7 @@ def image_weights(stages: np.ndarray, seed: int = 0) -> np.ndarray:
     depend on the stages alone, so all arms share them.
     """
     random = np.random.default_rng(seed)
-    weights = np.zeros((RESAMPLES, len(stages)))
+    weights = np.zeros((RESAMPLES, len(stages)), np.float32)
     for stage in np.unique(stages):
         size = int((stages == stage).sum())
         weights[:, stages == stage] = random.multinomial(size, np.full(size, 1 / size), RESAMPLES)
@@ -89,20 +90,26 @@ class Resampled:
     counts: np.ndarray
     """(seed, true, predicted)"""
     resampled_counts: np.ndarray
-    """(resample, seed, true, predicted)"""
+    """(seed, true, predicted, resample). With resamples last, sums over classes are quick."""
+    seeds: Sequence[int]
 
     def estimate(self, metric: Callable[[np.ndarray], np.ndarray]) -> Estimate:
-        """The metric's mean over seeds."""
-        return Estimate(float(metric(self.counts).mean()), metric(self.resampled_counts).mean(1))
+        """The metric's mean over seeds. Arms with the same seeds share their draws of seeds."""
+        scores = [metric(np.moveaxis(each.astype(float), -1, 0)) for each in self.resampled_counts]
+        random = np.random.default_rng([1, *self.seeds])
+        drawn = random.integers(len(scores), size=(RESAMPLES, len(scores)))
+        replicates = np.take_along_axis(np.stack(scores, 1), drawn, 1).mean(1)
+        return Estimate(float(metric(self.counts).mean()), replicates)
 
 
 def resample(
     true: np.ndarray, predicted: np.ndarray, classes: int, seeds: Sequence[int], weights: np.ndarray
 ) -> Resampled:
-    """`predicted` is (seed, image). Arms with the same seeds also share their draws of seeds."""
-    cells = np.eye(classes**2)[(true - 1) * classes + predicted - 1]
-    counts = (weights @ cells).reshape(len(seeds), RESAMPLES, classes, classes)
-    return Resampled(cells.sum(1).reshape(-1, classes, classes), _draw_seeds(counts, seeds))
+    """`predicted` is (seed, image)."""
+    cells = np.eye(classes**2, dtype=np.float32)[(true - 1) * classes + predicted - 1].mT
+    shape = len(seeds), classes, classes
+    drawn = (cells.reshape(-1, len(true)) @ weights.T).astype(np.min_scalar_type(len(true)))
+    return Resampled(cells.sum(-1, float).reshape(shape), drawn.reshape(*shape, RESAMPLES), seeds)
 
 
 def resample_unpaired(counts: np.ndarray, seeds: Sequence[int]) -> Resampled:
@@ -110,17 +117,12 @@ def resample_unpaired(counts: np.ndarray, seeds: Sequence[int]) -> Resampled:
     sizes = counts.sum(-1)
     shares = counts / sizes[..., None].clip(1)
     drawn = np.random.default_rng(2).multinomial(sizes, shares, (RESAMPLES, *sizes.shape))
-    return Resampled(counts, _draw_seeds(drawn.swapaxes(0, 1), seeds))
+    compact = np.moveaxis(drawn, 0, -1).astype(np.min_scalar_type(sizes.max()), order="C")
+    return Resampled(counts, compact, seeds)
 
 
 def resample_pairs(counts: np.ndarray) -> Resampled:
     """For one table of two readings, of which neither is the truth."""
     shares = counts.ravel() / counts.sum()
     drawn = np.random.default_rng(3).multinomial(counts.sum(), shares, RESAMPLES)
-    return Resampled(counts[None], drawn.reshape(RESAMPLES, 1, *counts.shape))
-
-
-def _draw_seeds(counts: np.ndarray, seeds: Sequence[int]) -> np.ndarray:
-    """From (seed, resample, …) to (resample, drawn seed, …)."""
-    drawn = np.random.default_rng([1, *seeds]).integers(len(seeds), size=(RESAMPLES, len(seeds)))
-    return counts[drawn, np.arange(RESAMPLES)[:, None]]
+    return Resampled(counts[None], drawn.T.reshape(1, *counts.shape, RESAMPLES), [0])

@@ -1,22 +1,9 @@
 """Is it the imbalance, or the number of classes?"""
 
-import numpy as np
-import pandas as pd
-
 from cvmlib.analysis.arms import Analysis
-from cvmlib.data.subsets import subset
 from cvmlib.report import comparisons, design, text
 from cvmlib.report.text import Markdown, percent
 from cvmlib.stats import metrics
-
-
-def training_counts(analysis: Analysis, arm: str) -> list[int]:
-    """The arm's training images in each of its classes. No seed changes them."""
-    settings, task = analysis.study.settings_of(arm), analysis.results.task(arm)
-    stages = list(map(int, analysis.dataset.stages["train"]))
-    images = pd.DataFrame({"stage": stages, "class": task.classes_of(stages), "sha256": ""})
-    kept = subset(images, settings.train_share, settings.imbalance, seed=0)
-    return np.bincount(kept["class"] - 1, minlength=task.classes).tolist()
 
 
 def section(analysis: Analysis) -> Markdown:
@@ -25,7 +12,7 @@ def section(analysis: Analysis) -> Markdown:
     rows = [
         {
             "Training set": design.title(analysis, arm),
-            "Images": "/".join(map(str, training_counts(analysis, arm))),
+            "Images": "/".join(map(str, analysis.training_counts(arm))),
             "Seeds": analysis.fewest_seeds(arm),
             **{m: text.estimate(analysis.estimate(arm, m, task)) for m in ("Macro-F1", "QWK")},
             "Recall": "/".join(

@@ -6,7 +6,6 @@ import pandas as pd
 
 from cvmlib.analysis.arms import Analysis, Effect
 from cvmlib.report import charts, comparisons, design, text
-from cvmlib.report.questions.imbalance import training_counts
 from cvmlib.report.text import Markdown
 from cvmlib.stats.bootstrap import Estimate, combine
 
@@ -14,7 +13,7 @@ _METRICS = ("Macro-F1", "QWK")
 
 
 def _sizes(analysis: Analysis) -> dict[str, int]:
-    sizes = {arm: sum(training_counts(analysis, arm)) for arm in analysis.results.runs}
+    sizes = {arm: sum(analysis.training_counts(arm)) for arm in analysis.results.runs}
     return dict(sorted(sizes.items(), key=lambda item: item[1]))
 
 
