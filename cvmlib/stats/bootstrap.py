@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-RESAMPLES = 2000
+# An interval that is widened for 21 pairs still leaves a dozen of these in each tail.
+RESAMPLES = 10_000
 # The standard errors between no effect and one that a 5% test finds four times in five.
 _ERRORS_FOR_POWER = 1.96 + 0.84
 
