@@ -44,6 +44,21 @@ def test_a_winning_loss_is_named():
     assert gap.estimate.interval[0] > 0
 
 
+def test_a_shared_lead_gives_each_win_with_its_interval():
+    said = loss_findings.ranking(analyse({"focal": 0.4, "ordinal": 0.4}), THREE_GROUPS)
+    assert len(re.findall(r" beat \*[^*]+\*\*\* by \+0\.\d+ \[0\.", said)) == 4
+    assert said.endswith("widened for 6 pairs.")
+
+
+def test_missed_peaks_span_the_arms():
+    results = analyse(seeds=2).results
+    for run in results.all_runs:
+        run.predictions["predicted"] = run.predictions["true"]
+    results.runs["focal"][0].predictions["predicted"] = 3
+    said = loss_findings.missed_peaks(Analysis(results), THREE_GROUPS)
+    assert said == "Of the 30 test images at peak, the arms called 0% to 50% post-peak."
+
+
 def test_no_difference_is_equivalence_only_with_enough_images():
     assert claims.no_loss_wins(analyse(size=3)).verdict == "inconclusive"
     many = analyse(size=100)

@@ -1,6 +1,6 @@
 """The conclusions of a study of losses. Each sentence is chosen by the numbers."""
 
-from math import isnan
+from math import comb, isnan
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import THREE_GROUPS, Task
@@ -69,8 +69,13 @@ def ranking(analysis: Analysis, task: Task) -> str:
         if sum(winner == arm for winner, _ in wins) == len(arms) - 1:
             return f"{scope} **{_name(analysis, arm)} beat every other strategy** on macro-F1."
     if wins:
-        beaten = listing(f"{_name(analysis, a)} beat {_name(analysis, b)}" for a, b in wins)
-        return f"{scope} no strategy beat all the others on macro-F1, but **{beaten}**."
+        beaten = listing(
+            f"**{_name(analysis, a)} beat {_name(analysis, b)}** by "
+            + text.estimate(gap.estimate, signed=True)
+            for (a, b), gap in wins.items()
+        )
+        widened = f"widened for {count(comb(len(arms), 2), 'pair')}"
+        return f"{scope} no strategy beat all the others on macro-F1, but {beaten}, {widened}."
     ends = [end for gap in analysis.gaps(arms).values() for end in gap.estimate.interval]
     if (widest := max(map(abs, ends))) <= analysis.study.margin:
         return f"{undecided} the scores are alike, but not all of them beat guessing."
@@ -106,7 +111,7 @@ def abstract(analysis: Analysis) -> Markdown:
     arms = [arm for task in analysis.tasks for arm in analysis.main_arms(task)]
     return Markdown(
         f"{design.recipe(analysis)}{design.caveat(analysis)}, at "
-        f"{design.seeds(analysis.results)}, "
+        f"{design.seeds(analysis.results.without(analysis.study.sensitivity))}, "
         f"{sum(map(analysis.has_learnt, arms)) or 'none'} of {count(len(arms), 'arm')} clearly "
         "beat guessing on macro-F1."
     )
