@@ -133,7 +133,10 @@ def differences(analysis: Analysis) -> Markdown:
         }
         for a, b in pairs
     ]
-    caption = f"Paired differences, with 95% bootstrap intervals. {source(analysis)}"
+    caption = (
+        "Paired differences, with 95% bootstrap intervals. These are not widened for their number, "
+        f"so one may exclude zero by luck. {source(analysis)}"
+    )
     return text.table(rows, caption, "differences") if rows else Markdown()
 
 

@@ -7,7 +7,7 @@ from cvmlib.analysis import leakage
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import SIX_STAGES
 from cvmlib.report import charts, paper2, text
-from cvmlib.report.design import source, title
+from cvmlib.report.design import source
 from cvmlib.report.text import Markdown
 
 
@@ -111,10 +111,9 @@ def models(unseen: Analysis) -> Markdown:
     if len(arms) < 2:
         return Markdown()
     panels = [_curves(unseen, arm, "accuracy") for arm in arms.values()]
-    names = text.listing(f"*{title(unseen, arm)}*" for arm in arms.values())
     return charts.figure(
         alt.concat(*panels, columns=3, title=charts.footnote(unseen.dataset.coverage)),
         "models",
-        f"The networks compared, a line a seed: {names}. {source(unseen)}",
+        f"The networks compared, all oversampled after the split, a line a seed. {source(unseen)}",
         "Training and validation accuracy by epoch, in a panel for each network.",
     )
