@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from support import (
@@ -120,6 +121,24 @@ def test_the_stagers_section_follows_its_predictions():
     assert "*theirs* (2 runs) was **behind** on every measure" in said
     said = stager_certainty.certainty(Analysis(results))
     assert re.search(r"stage for 92% .* width of 1.00 .* Of 30 test images at peak, 33% ", said)
+
+
+def test_times_from_different_machines_are_not_mixed():
+    def timed(run, processor, minutes):
+        changes = {"processor": processor, "cpu_seconds": 60 * minutes}
+        provenance = run.record.provenance.model_copy(update=changes)
+        return replace(run, record=run.record.model_copy(update={"provenance": provenance}))
+
+    times = {
+        "ce": [("fast", 7), ("fast", 7), ("slow", 20)],
+        "weighted": [("slow", 1), ("slow", 2), ("slow", 6)],
+        "focal": [("other", 9)] * 3,
+    }
+    results = made_up_results(Study(seeds=[0, 1, 2], arms={arm: {"loss": arm} for arm in times}))
+    for arm, runs in results.runs.items():
+        runs[:] = [timed(run, *time) for run, time in zip(runs, times[arm], strict=True)]
+    shown = [stager_findings.cpu_minutes(Analysis(results), arm) for arm in times]
+    assert shown == ["20.0", "2.0", ""]
 
 
 def test_planned_contrasts_are_one_sided_and_corrected():

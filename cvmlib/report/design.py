@@ -146,7 +146,10 @@ def settings_list(values: dict[str, object]) -> str:
 
 def provenance(studies: list[Results]) -> Markdown:
     records = [run.record.provenance for results in studies for run in results.all_runs]
-    machines = {f"{r.processor} ({r.device}, {count(r.threads, 'thread')})" for r in records}
+    machines = {
+        f"{processor} ({device}, {count(threads, 'thread')})"
+        for processor, device, threads in {record.machine for record in records}
+    }
     rows = [
         {
             "Study": literal(results.plan.name),

@@ -1,6 +1,7 @@
 """The stager's section: its scores beside paper 1's recipe on the same images."""
 
-import numpy as np
+from statistics import median, mode
+
 import pandas as pd
 
 from cvmlib.analysis.arms import Analysis
@@ -30,8 +31,14 @@ def _planned_pairs(analysis: Analysis) -> dict[str, list[tuple[str, str]]]:
 
 
 def cpu_minutes(analysis: Analysis, arm: str) -> str:
-    seconds = [run.record.provenance.cpu_seconds for run in analysis.results.runs[arm]]
-    return number(float(np.median(seconds)) / 60, 1)
+    """The median on the machine that ran the most arms. Blank if this arm never ran there."""
+    records = {
+        name: [run.record.provenance for run in runs]
+        for name, runs in analysis.results.runs.items()
+    }
+    machine = mode(m for each in records.values() for m in sorted({r.machine for r in each}))
+    seconds = [record.cpu_seconds for record in records[arm] if record.machine == machine]
+    return number(median(seconds) / 60, 1) if seconds else ""
 
 
 def locator(analysis: Analysis) -> Markdown:
@@ -101,8 +108,8 @@ def scores(analysis: Analysis) -> Markdown:
         pd.DataFrame(rows).fillna(""),
         "Six-stage scores on the test images, with 95% bootstrap intervals. Out-of-fold rows score "
         "train plus valid, and are optimistic where those images chose the recipe. Processor time "
-        "is one run's median; decoding, locating and pretraining are cached, and count only for "
-        f"the run that first did them. {design.source(analysis)}",
+        "is the median run's, all on one kind of machine; decoding, locating and pretraining are "
+        f"cached, and count only for the run that first did them. {design.source(analysis)}",
         "stager",
     )
 

@@ -41,6 +41,11 @@ class Provenance(BaseModel, frozen=True):
     threads: int
     versions: str
 
+    @property
+    def machine(self) -> tuple[str, str, int]:
+        """Times compare only between runs that share this."""
+        return self.processor, self.device, self.threads
+
 
 class Record(BaseModel, frozen=True):
     """What `run.json` holds."""

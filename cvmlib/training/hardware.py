@@ -62,6 +62,9 @@ def describe(device: torch.device) -> dict[str, Any]:
         info = Path("/proc/cpuinfo")
         model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
         name = model[1] if model else platform.machine()
+        # A virtual machine gives one name to processors of several generations.
+        name += f" with {torch.backends.cpu.get_cpu_capability()}"
+        name += " and MKL" * torch.backends.mkl.is_available()
     packages = [f"{name} {version(name)}" for name in ("torch", "timm", "numpy", "pillow")]
     return {
         "device": device.type,
