@@ -31,6 +31,28 @@ def test_a_nested_capitalised_copy_with_stray_files_is_the_same_dataset(phantoms
     assert load_dataset(tmp_path).summary == load_dataset(phantoms).summary
 
 
+@pytest.mark.parametrize(("encoding", "separator"), [("cp1252", ";"), ("utf-16", "\t")])
+def test_a_table_of_devices_as_excel_saves_it(folder, encoding, separator):
+    rows = [
+        ("Our devices", ""),
+        ("Cephalogram ID", "Machine"),
+        ("phantom-test-00000", '"Röntgen, Süd"'),
+        ("phantom-test-00001", ""),
+        ("", ""),
+    ]
+    (folder / aariz.DEVICE_TABLE).write_text("\n".join(map(separator.join, rows)), encoding)
+    counts = load_dataset(folder).summary.device_counts
+    assert counts.keys() == {"Röntgen, Süd", "unknown"}
+    assert counts["Röntgen, Süd"] == (1, 1)
+
+
+@pytest.mark.parametrize("content", ["", "id,scanner\nphantom-test-00000,A"])
+def test_a_table_of_devices_without_its_columns_is_refused(folder, content):
+    (folder / aariz.DEVICE_TABLE).write_text(content)
+    with pytest.raises(InputError, match=r"mappings\.csv: needs the columns cephalogram_id"):
+        load_dataset(folder)
+
+
 def test_a_partial_copy_says_how_much_it_used(folder):
     image(folder, "train").unlink()
     image(folder, "test").unlink()

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvmlib.data.images import is_stray, may_be_image
+from cvmlib.data.sheets import text_grids
 from cvmlib.data.splits import SPLITS
 from cvmlib.errors import InputError
 from cvmlib.files import digest
@@ -93,10 +94,12 @@ def _read_devices(path: Path) -> pd.DataFrame:
     columns = {"cephalogram_id": "id", "machine": "device"}
     if not path.exists():
         return pd.DataFrame(columns=list(columns.values()), dtype=str)
-    try:
-        table = pd.read_csv(path, sep="[,;\t]", engine="python", dtype=str, encoding="utf-8-sig")
-        table = table.rename(columns=lambda name: name.strip(' "').lower())[list(columns)]
-    except (ValueError, KeyError) as error:
-        raise InputError(f"{path}: needs the columns {', '.join(columns)} ({error})") from error
-    table = table.rename(columns=columns).apply(lambda column: column.str.strip(' "'))
-    return table.dropna(subset="id").drop_duplicates("id")
+    for grid in text_grids(path):
+        rows = ([" ".join(cell.split()) or None for cell in row] for row in grid)
+        for header in rows:
+            names = [str(cell).lower().replace(" ", "_") for cell in header]
+            if set(columns) <= set(names):
+                records = [dict(zip(names, row, strict=False)) for row in rows]
+                table = pd.DataFrame(records, columns=list(columns), dtype=str)
+                return table.rename(columns=columns).dropna(subset="id").drop_duplicates("id")
+    raise InputError(f"{path}: needs the columns {', '.join(columns)}")

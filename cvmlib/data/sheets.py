@@ -81,7 +81,7 @@ def read_sheet(path: Path) -> Sheet:
     if (size := path.stat().st_size) > MAX_BYTES:
         raise InputError(f"{path}: {size:,} bytes; the limit for a sheet is {MAX_BYTES:,}.")
     is_workbook = path.suffix.lower() in WORKBOOKS
-    grids = list(_worksheets(path) if is_workbook else _texts(path))
+    grids = list(_worksheets(path) if is_workbook else text_grids(path))
     sheets = [sheet for grid in grids if (sheet := _table_in(grid, path))]
     if not sheets:
         first = next((row for grid in grids for row in grid if any(row)), [])
@@ -94,7 +94,7 @@ def read_sheet(path: Path) -> Sheet:
     return sheets[0]
 
 
-def _texts(path: Path) -> Iterator[Grid]:
+def text_grids(path: Path) -> Iterator[Grid]:
     """The text under each separator. Only the right one gives a row of headers."""
     from charset_normalizer import from_path
 
