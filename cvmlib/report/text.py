@@ -84,7 +84,8 @@ def table(
         max(len(w) for cell in [name, *cells[name]] for w in cell.split(" ")) for name in cells
     ]
     prose = [min(cells[name].str.len().max() // 3, 45) for name in cells]
-    widths = np.maximum([max(unbroken[0], 18), *unbroken[1:]], prose)
+    row_names = max(unbroken[0], min(cells.iloc[:, 0].str.len().max(), 18))
+    widths = np.maximum([row_names, *unbroken[1:]], prose)
     text = "\n".join([header, "|" + "|".join(":" + "-" * (w + 2) for w in widths) + "|", *body])
     anchor = f" {{#tbl-{label}}}" if label else ""
     return Markdown(f"{text}\n\n: {caption}{anchor}" if caption else text)
