@@ -53,8 +53,8 @@ def test_the_inputs_effect_is_always_the_crop_less_the_whole_image(first, pairs)
 @pytest.mark.parametrize(
     ("noise", "phrase"),
     [
-        ({"whole": 4}, "only change that clearly raised.* each of the 7 other"),
-        ({"whole": 3, "focal": 3}, "only change that clearly raised.* 6 of the 7 other"),
+        ({"whole": 4}, "Of 8 single .* only cropping clearly raised.* each of the 7 other"),
+        ({"whole": 3, "focal": 3}, "only cropping clearly raised.* 6 of the 7 other"),
         ({}, "^The intervals do not show that cropping outweighs"),
     ],
 )
@@ -79,13 +79,17 @@ def test_the_imbalance_is_told_from_the_number_of_classes():
         ("Balanced against Skewed", "higher"),
         ("Natural mix, six stages against Skewed", "higher"),
     ]
+    assert "more imbalance lowered macro-F1, while more classes made no clear" in said
+    assert imbalance.verdict(Analysis(analysis.results.without(["skewed", "six"]))) == ""
     assert re.search(r"rest was \*\*inconclusive\*\*: the smallest .* was 0\.\d\d", said)
 
 
 def test_groupings_are_also_compared_on_the_boundary_that_they_share():
     assert THREE_GROUPS.shared_with(Task.parse("1-2,3-4,5-6")).name == "1-4,5-6"
     assert THREE_GROUPS.shared_with(Task.parse("1,2-6")) is None
-    said = grouping.section(analyse("grouping", {"wide": 0.01}))
+    analysis = analyse("grouping", {"wide": 0.01})
+    assert grouping.verdict(analysis).endswith("as CS1–4 or CS5–6) raised macro-F1.")
+    said = grouping.section(analysis)
     assert "CS3–4* was **higher** than *Peak = CS4* (both scored as CS1–4 or CS5–6)" in said
     assert "100% of 40 " in said
 
@@ -106,6 +110,7 @@ def test_a_device_that_fails_when_left_out_is_shown():
     said = devices.section(Analysis(results))
     assert re.search(r"\| A +\| 60 +\| 0.000 +\| 0.000 ", said)
     assert re.search(r"\| B +\| 60 +\| 0.000 +\| 3.167 ", said)
+    assert devices.verdict(Analysis(results)).endswith("out of training lowered macro-F1.")
     assert "It saw the devices of its own data" in said
 
 

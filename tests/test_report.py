@@ -20,7 +20,14 @@ from support import (
 from cvmlib.analysis import claims
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import SIX_STAGES, THREE_GROUPS
-from cvmlib.report import doubling, loss_findings, loss_tables, stager_certainty, stager_findings
+from cvmlib.report import (
+    doubling,
+    loss_findings,
+    loss_tables,
+    stager_certainty,
+    stager_findings,
+    text,
+)
 from cvmlib.report.page import Page
 from cvmlib.runs.publish import published_studies
 from cvmlib.runs.store import save_run
@@ -49,6 +56,12 @@ def test_a_shared_lead_gives_each_win_with_its_interval():
     said = loss_findings.ranking(analyse({"focal": 0.4, "ordinal": 0.4}), THREE_GROUPS)
     assert len(re.findall(r" beat \*[^*]+\*\*\* by \+0\.\d+ \[0\.", said)) == 4
     assert said.endswith("widened for 6 pairs.")
+
+
+def test_an_undecided_ranking_gives_the_gap_that_the_claims_table_gives():
+    analysis = analyse(size=3)
+    gap = text.estimate(claims.no_loss_wins(analysis).effect.estimate, signed=True)
+    assert loss_findings.ranking(analysis, THREE_GROUPS).endswith(f"{gap}, widened for 6 pairs.")
 
 
 def test_missed_peaks_span_the_arms():
@@ -121,6 +134,21 @@ def test_the_stagers_section_follows_its_predictions():
     assert "*theirs* (2 runs) was **behind** on every measure" in said
     said = stager_certainty.certainty(Analysis(results))
     assert re.search(r"stage for 92% .* width of 1.00 .* Of 30 test images at peak, 33% ", said)
+
+
+@pytest.mark.parametrize(("noise", "was_luck"), [(0.2, True), (1.5, False)])
+def test_a_picked_recipe_is_set_beside_its_rerun(noise, was_luck):
+    shared = {"task": "six", "folds": 2, "score_test": False}
+    rows = {"plain": {}, "picked": {"loss": "soft"}}
+    search = Study(section="recipes", seeds=[0], settings=shared, arms=rows)
+    ours = {"task": "six", "loss": "soft", "folds": 3, "calibrate": True}
+    stager = Study(section="stager", seeds=[0, 1], arms={"ours": ours})
+    said = stager_certainty.chosen(
+        Analysis(made_up_results(search, {"picked": noise}), "fold"),
+        Analysis(made_up_results(stager)),
+    )
+    assert said.startswith("*ours* is the row *picked*. Its macro-F1 was ")
+    assert said.endswith("the search flattered it.") == was_luck
 
 
 def test_times_from_different_machines_are_not_mixed():

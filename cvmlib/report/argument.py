@@ -8,7 +8,7 @@ from cvmlib.report import claims, design, doubling, effects, loss_findings, text
 from cvmlib.report import oversampling_findings as oversampling
 from cvmlib.report import stager_findings as stager
 from cvmlib.report.page import Page
-from cvmlib.report.questions import learning
+from cvmlib.report.questions import devices, grouping, imbalance, learning
 from cvmlib.report.text import Markdown, count, listing, number
 
 
@@ -32,7 +32,7 @@ def abstract(page: Page) -> Markdown:
     dataset = page.main.dataset
     results = text.sentences(
         effects.headline(page.crop) if page.crop else "",
-        doubling.abstract(compared) if (compared := page.crop or page.losses) else "",
+        *map(doubling.abstract, filter(None, (page.crop, page.losses))),
         loss_findings.abstract(page.losses) if page.losses else "",
         oversampling.abstract(page.oversampling) if page.oversampling else "",
         stager.abstract(page.stager) if page.stager else "",
@@ -83,7 +83,6 @@ def levers(page: Page) -> Markdown:
     """What a researcher should change first."""
     if not page.crop:
         return Markdown()
-    more_data = learning.helps(page.learning) if page.learning else []
     return text.sentences(
         effects.largest(page.crop),
         "Paper 1 held the input fixed, so it could not see the gain from cropping."
@@ -93,7 +92,18 @@ def levers(page: Page) -> Markdown:
             if c.kind == "Input"
         ),
         stager.beyond_the_crop(page.stager) if page.stager else "",
+    )
+
+
+def data_and_labels(page: Page) -> Markdown:
+    """The answers to the other open questions."""
+    more_data = learning.helps(page.learning) if page.learning else []
+    said = text.sentences(
         f"More labelled images raised {listing(map(text.in_prose, more_data))}."
         if more_data
         else "",
+        imbalance.verdict(page.imbalance) if page.imbalance else "",
+        grouping.verdict(page.grouping) if page.grouping else "",
+        devices.verdict(page.devices) if page.devices else "",
     )
+    return Markdown(f"**The data and the labels.** {said}" * bool(said))

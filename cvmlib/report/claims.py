@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cvmlib.analysis import claims
 from cvmlib.analysis.arms import Analysis
-from cvmlib.report import design, paper1, paper2, text
+from cvmlib.report import design, oversampling_findings, paper1, paper2, text
 from cvmlib.report.page import Page
 from cvmlib.report.text import Markdown, number, percent, span
 
@@ -106,12 +106,17 @@ def table(page: Page) -> Markdown:
         "and † marks an interval widened for their number. "
         f"{design.source(page.main)}"
     )
-    lead = (
+    lead = text.sentences(
         "@tbl-claims puts each claim in our own words, in the form that a reader would act on, and "
-        "@sec-statistics gives the rules for a verdict."
-        + " Paper 1's own words are narrower: it calls three groups more tractable, and warns that "
+        "@sec-statistics gives the rules for a verdict.",
+        "Paper 1's own words are narrower: it calls three groups more tractable, and warns that "
         "finding no difference between losses does not prove them equivalent."
-        * any(claim.paper == 1 for claim in shown)
+        * any(claim.paper == 1 for claim in shown),
+        "Paper 2 reads its validation accuracy as good generalisation, but itself reports less on "
+        "unseen images, and warns that copies can be memorised. Our verdicts on it rest on the "
+        f"{oversampling_findings.network(page.oversampling)}."
+        if page.oversampling and any(claim.paper == 2 for claim in shown)
+        else "",
     )
     heading = "## The claims at a glance {.unnumbered}"
     return text.blocks(heading, lead, text.table(rows, caption, "claims"))

@@ -13,7 +13,10 @@ from cvmlib.stats import bootstrap, metrics
 _ORIGINS = {
     "aariz": "The radiographs are lateral cephalograms from the public Aariz dataset "
     "[@khalid2025], staged by orthodontists at Islamic International Dental College. Its licence "
-    "is CC BY 4.0. Its authors state that the images are anonymised, and that patients consented.",
+    "is CC BY 4.0. Its authors state that the images are anonymised, and that patients consented. "
+    "As paper 1 describes it, each of 1,000 patients aged 12 to 62 gave one radiograph. Two junior "
+    "orthodontists agreed on only 36% of the stages, so two seniors staged them again together, "
+    "and experts settled the 94 on which they still disagreed.",
     "phantom": "The images are synthetic phantoms: drawn heads whose vertebrae are shaped by "
     "stage. They test the pipeline, and stand in for nothing.",
     "own": "The images and their stages are the user's own.",
@@ -42,6 +45,9 @@ def partial(dataset: DatasetSummary) -> str:
     return text.sentences(
         f"**We had {dataset.found:,} of its {dataset.listed:,} images.**",
         f"They are no random sample of its X-ray devices: we had {listing(thin)}." if thin else "",
+        "The copy behind our published runs came from a third party, the repository "
+        "Annagdy/CNN-CVM on GitHub, and its files were saved again in grey, JPEG ones at "
+        "quality 85." * (dataset.name == "aariz"),
     )
 
 
@@ -69,6 +75,8 @@ def data(analysis: Analysis) -> Markdown:
             + ", or whose patient had" * bool(dataset.patients)
             + ", which",
             "leaves those in @fig-flow and @tbl-data. No other image was excluded.",
+            "Paper 1 takes the released splits to be independent; in our files they are not."
+            * (dataset.name == "aariz" and dataset.dropped > 0),
         ),
         diagrams.flow(dataset),
         text.table(
@@ -95,9 +103,8 @@ def against_paper_1(analysis: Analysis) -> Markdown:
     return text.bullets(
         [
             settings,
-            f"We had {dataset.found:,} of the {dataset.listed:,} images (@sec-data). The copy "
-            "behind our published runs was also saved again in grey."
-            * (dataset.found < dataset.listed),
+            f"We had {dataset.found:,} of the {dataset.listed:,} images, in a copy that was saved "
+            "again (@sec-data)." * (dataset.found < dataset.listed),
             f"Our test images fall {ours} into the three groups. The released labels give 17/40/93 "
             "for the whole test split, where the paper reports 15/40/95.",
         ]

@@ -13,6 +13,12 @@ _RELATIONS = {
     "lower": "**lower** than",
     "equivalent": "**equivalent** to",
 }
+_OUTCOMES = {
+    "higher": "raised macro-F1",
+    "lower": "lowered macro-F1",
+    "equivalent": "left macro-F1 about the same",
+    "inconclusive": "made no clear difference",
+}
 
 
 class Comparison(NamedTuple):
@@ -26,6 +32,11 @@ class Comparison(NamedTuple):
     def in_words(self, effect: Effect) -> str:
         relation, gap = _RELATIONS[effect.verdict], text.estimate(effect.estimate, signed=True)
         return f"*{self.first}* was {relation} *{self.second}*{self.scale}, at {gap}"
+
+    @property
+    def outcome(self) -> str:
+        """What the change from the second arm to the first did."""
+        return _OUTCOMES[self.macro_f1.verdict]
 
 
 def compare(
@@ -46,8 +57,8 @@ def answer(comparisons: list[Comparison]) -> Markdown:
     for first in [] if clear else comparisons[:1]:
         gaps = [text.estimate(e.estimate, signed=True) for e in (first.macro_f1, first.qwk)]
         subject = (
-            f"*{first.first}* differed from *{first.second}*{first.scale} by {gaps[0]} in "
-            f"macro-F1, and by {gaps[1]} in QWK. On macro-F1, "
+            f"For *{first.first}* against *{first.second}*{first.scale}, the gap was {gaps[0]} in "
+            f"macro-F1 and {gaps[1]} in QWK. On macro-F1, "
             f"{'that is' if len(unclear) == 1 else 'every comparison is'}"
         )
     reason = (

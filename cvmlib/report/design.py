@@ -16,9 +16,9 @@ _LOSSES = {
     "their frequency, and scales each image's loss by (1 − *p*)^γ^, where *p* is the unweighted "
     "probability of its true class.",
     "ordinal": "**Ordinal** has an independent output for each threshold between classes, trained "
-    "by binary cross-entropy. It predicts the number of thresholds passed. Paper 1 calls it CORAL, "
-    "but it lacks CORAL's shared weights [@cao2020], so we sort its outputs before turning them "
-    "into class probabilities.",
+    "by binary cross-entropy. It predicts the number of thresholds passed. This is our reading of "
+    "paper 1's CORAL-style head. Without CORAL's shared weights [@cao2020] its outputs can cross, "
+    "so we sort them before turning them into class probabilities.",
     "soft": "**Soft labels** spread each target over its neighbouring classes, as a Gaussian.",
     "coral": "**CORAL** [@cao2020] has one score, and a bias for each threshold between classes.",
     "corn": "**CORN** [@shi2023] trains each threshold only on the images that reach the class "
@@ -42,7 +42,7 @@ def source(analysis: Analysis) -> str:
 
 def where(analysis: Analysis) -> str:
     """Tells the two comparisons of losses apart."""
-    return "on the crop" if analysis.study.is_question else "in paper 1's comparison"
+    return "on the crop" if analysis.study.is_question else "in our rerun of paper 1"
 
 
 def recipe(analysis: Analysis) -> str:
@@ -135,7 +135,8 @@ def protocol(analysis: Analysis) -> Markdown:
         f"**This is not paper 1's protocol:** it has {settings_list(departures)}, where the paper "
         f"has {settings_list(papers)}."
         if departures
-        else f"The input is {first.image_size} pixels square. These are paper 1's settings.",
+        else f"The input is {first.image_size} pixels square. These are paper 1's settings, except "
+        "that it does not name its pretrained weights.",
         *others,
     )
 

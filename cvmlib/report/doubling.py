@@ -30,18 +30,19 @@ def _label(analysis: Analysis, coarse: Task, fine: Task) -> str:
     return f"doubling-{slug(analysis, coarse)}-from-{fine.name.replace(',', '_')}"
 
 
+def _scope(analysis: Analysis, pairs: Pairs) -> str:
+    if len(pairs) > 1:
+        return f"averaged over {len(pairs)} strategies"
+    return f"for *{design.title(analysis, pairs[0][0])}*"
+
+
 def _account(analysis: Analysis, coarse: Task, fine: Task, pairs: Pairs) -> str:
     native, merged, direct = scores(analysis, coarse, pairs)
     effect = analysis.effect(*pairs, task=coarse)
-    strategies = (
-        f"averaged over {len(pairs)} strategies"
-        if len(pairs) > 1
-        else f"for *{design.title(analysis, pairs[0][0])}*"
-    )
     share = (merged - native) / (direct - native) if min(merged, direct) > native else None
     table = f"@tbl-{_label(analysis, coarse, fine)}"
     return text.sentences(
-        f"**{design.recipe(analysis)},** {strategies}, macro-F1 was "
+        f"**{design.recipe(analysis)},** {_scope(analysis, pairs)}, macro-F1 was "
         f"{number(native)} in {fine.title} and "
         f"{number(direct)} in {coarse.title} ({table}).",
         f"Merging the answers from {fine.title}, with no new training, gave {number(merged)}"
@@ -59,9 +60,11 @@ def accounts(analysis: Analysis) -> Markdown:
 def abstract(analysis: Analysis) -> Markdown:
     for (coarse, fine), pairs in list(analysis.formulations().items())[:1]:
         native, merged, direct = map(number, scores(analysis, coarse, pairs))
+        gain = text.estimate(analysis.effect(*pairs, task=coarse).estimate, signed=True)
         return Markdown(
-            f"Mean macro-F1{design.caveat(analysis)} was {native} in {fine.title} and {direct} in "
-            f"{coarse.title}; merging the finer answers, with no new training, gave {merged}."
+            f"{design.recipe(analysis)}, {_scope(analysis, pairs)}, macro-F1 was {native} in "
+            f"{fine.title}, {merged} with those answers merged into {coarse.title}, and {direct} "
+            f"when trained on those, which adds {gain}."
         )
     return Markdown()
 

@@ -70,7 +70,7 @@ def headline(analysis: Analysis) -> Markdown:
     parts = [
         f"{subject} changed macro-F1 by {text.estimate(effect_of(analysis, c).estimate, True)}."
         for kind, subject in (
-            ("Input", f"Scored in {_scale(analysis)}, cropping to the vertebrae"),
+            ("Input", "Cropping to the vertebrae"),
             ("Formulation", f"Training on {_scale(analysis)}, in place of merging afterwards,"),
         )
         for c in _of_kind(analysis, kind)[:1]
@@ -82,7 +82,9 @@ def headline(analysis: Analysis) -> Markdown:
             f"Changing the loss changed it by {gains}, and {better or 'none'} of "
             f"{count(len(losses), 'alternative')} clearly raised it."
         )
-    return text.sentences(*parts)
+    baseline = design.title(analysis, analysis.study.reference)
+    lead = f"We changed one thing at a time from a *{baseline}* model, and scored each in"
+    return text.sentences(f"{lead} {_scale(analysis)}." * bool(parts), *parts)
 
 
 def largest(analysis: Analysis) -> Markdown:
@@ -94,8 +96,8 @@ def largest(analysis: Analysis) -> Markdown:
     ahead = sum(outweighs(analysis, inputs[0], other) for other in others)
     rest = count(len(others), "other change")
     return text.sentences(
-        f"**In {_scale(analysis)}, cropping was the only change that clearly raised the score.**"
-        * (gains == inputs),
+        f"**Of {len(changes(analysis))} single changes to our baseline, only cropping clearly "
+        f"raised macro-F1 in {_scale(analysis)}.**" * (gains == inputs),
         f"{'It' if gains == inputs else 'Cropping'} clearly outweighed "
         f"{'each' if ahead == len(others) else ahead} of the {rest}."
         if ahead

@@ -68,21 +68,24 @@ def ranking(analysis: Analysis, task: Task) -> str:
     for arm in arms:
         if sum(winner == arm for winner, _ in wins) == len(arms) - 1:
             return f"{scope} **{_name(analysis, arm)} beat every other strategy** on macro-F1."
+    widened = f", widened for {comb(len(arms), 2)} pairs" * (len(arms) > 2)
     if wins:
         beaten = listing(
             f"**{_name(analysis, a)} beat {_name(analysis, b)}** by "
             + text.estimate(gap.estimate, signed=True)
             for (a, b), gap in wins.items()
         )
-        widened = f"widened for {count(comb(len(arms), 2), 'pair')}"
-        return f"{scope} no strategy beat all the others on macro-F1, but {beaten}, {widened}."
-    ends = [end for gap in analysis.gaps(arms).values() for end in gap.estimate.interval]
-    if (widest := max(map(abs, ends))) <= analysis.study.margin:
+        return f"{scope} no strategy beat all the others on macro-F1, but {beaten}{widened}."
+    gaps = analysis.gaps(arms)
+    ends = [end for gap in gaps.values() for end in gap.estimate.interval]
+    if max(map(abs, ends)) <= analysis.study.margin:
         return f"{undecided} the scores are alike, but not all of them beat guessing."
+    (best, worst), widest = max(gaps.items(), key=lambda item: item[1].estimate.value)
     return (
         f"{undecided} no pair{' with several seeds' * (arms != everyone)} clearly differed on "
-        "macro-F1, but the intervals allow a gap of up to "
-        f"{number(widest)}, beyond the {margin} that would show equivalence."
+        f"macro-F1, but the intervals reach beyond the {margin} that would show equivalence. The "
+        f"widest gap, {_name(analysis, best)} over {_name(analysis, worst)}, was "
+        f"{text.estimate(widest.widened(len(gaps)).estimate, signed=True)}{widened}."
     )
 
 
@@ -98,7 +101,10 @@ def omnibus(analysis: Analysis, task: Task) -> str:
         return f"These are too few seeds for the Kruskal–Wallis test to reach {ALPHA} {table}."
     found = [text.in_prose(metric) for metric, p in tests.items() if p < ALPHA]
     outcome = f"a difference in {listing(found)}" if found else "no difference in any metric"
-    return f"Paper 1's Kruskal–Wallis test, which counts only seeds, found {outcome} {table}."
+    return (
+        "The Kruskal–Wallis test, which paper 1 uses, counts only seeds. On these runs it found "
+        f"{outcome} {table}."
+    )
 
 
 def _main_task(analysis: Analysis) -> Task:

@@ -161,8 +161,8 @@ def arm_intervals(analysis: Analysis) -> Markdown:
         ),
         text.table(
             classic,
-            "Paper 1's 95% intervals: Wilson's for one run's accuracy, and Student's for the mean "
-            f"over seeds, which needs two seeds. {source(analysis)}",
+            "Our 95% intervals by paper 1's methods: Wilson's for one run's accuracy, and "
+            f"Student's for the mean over seeds, which needs two seeds. {source(analysis)}",
             "classic",
         ),
     )

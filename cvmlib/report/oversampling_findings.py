@@ -6,7 +6,7 @@ from cvmlib.data.tasks import SIX_STAGES
 from cvmlib.report import paper2, text
 from cvmlib.report.design import title, with_runs
 from cvmlib.report.oversampling_tables import BALANCED
-from cvmlib.report.text import Markdown, count, listing, number, percent
+from cvmlib.report.text import Markdown, count, listing, literal, number, percent
 
 
 def protocol(unseen: Analysis) -> Markdown:
@@ -43,13 +43,18 @@ def papers_counts(_: Analysis) -> Markdown:
     )
 
 
+def _accuracies(unseen: Analysis, family: leakage.Family) -> list[str]:
+    """On validation and on unseen images: the leaky arm's, then the sound one's."""
+    return [
+        percent(analysis.estimate(family[order], "Accuracy").value)
+        for order in ("before_split", "after_split")
+        for analysis in (unseen.on("valid"), unseen)
+    ]
+
+
 def _leak(unseen: Analysis, family: leakage.Family) -> str:
     leaky, sound = family["before_split"], family["after_split"]
-    leaky_valid, leaky_unseen, sound_valid, sound_unseen = (
-        percent(analysis.estimate(arm, "Accuracy").value)
-        for arm in (leaky, sound)
-        for analysis in (unseen.on("valid"), unseen)
-    )
+    leaky_valid, leaky_unseen, sound_valid, sound_unseen = _accuracies(unseen, family)
     effect = leakage.inflation(unseen, family)
     reading = {
         "higher": "so **the leak inflated the score**",
@@ -77,7 +82,7 @@ def leak(unseen: Analysis) -> Markdown:
 def _benefit(unseen: Analysis, family: leakage.Family) -> str:
     pair = family["after_split"], family["none"]
     gaps = [
-        f"{name} by {text.estimate(unseen.difference(*pair, metric), signed=True)}"
+        f"{text.estimate(unseen.difference(*pair, metric), signed=True)} in {name}"
         for name, metric in (
             ("accuracy", "Accuracy"),
             ("balanced accuracy", BALANCED),
@@ -91,8 +96,8 @@ def _benefit(unseen: Analysis, family: leakage.Family) -> str:
         "inconclusive": "the effect is **inconclusive**",
     }[unseen.effect(pair).verdict]
     return (
-        f"On the unseen images, {with_runs(unseen, pair[0])} differed from "
-        f"{with_runs(unseen, pair[1])} in {listing(gaps)}. By macro-F1, {reading}."
+        f"For {with_runs(unseen, pair[0])} against {with_runs(unseen, pair[1])}, the gap on the "
+        f"unseen images was {listing(gaps)}. By macro-F1, {reading}."
         + " Neither clearly beat guessing on it."
         * (not any(map(unseen.has_learnt, pair)))
     )
@@ -113,7 +118,8 @@ def other_networks(unseen: Analysis) -> Markdown:
 
 
 def copies(unseen: Analysis) -> Markdown:
-    share, honest = paper2.copied_shares()[1], paper2.ACCURACY["not oversampled"]
+    by_stage, share = paper2.copied_shares()
+    honest, recalls = paper2.ACCURACY["not oversampled"], paper2.VALIDATION_RECALLS
     ours = []
     for arm in [a for a in unseen.results.runs if unseen.study.settings_of(a).leaks][:1]:
         table = leakage.copies_and_recall(unseen.results, arm)
@@ -130,9 +136,9 @@ def copies(unseen: Analysis) -> Markdown:
         "copy in training (@tbl-copies). A model that only remembered those, and kept the paper's "
         f"earlier {percent(honest)} on the rest, would score "
         f"{percent(share + (1 - share) * honest)}.",
-        "But its commonest stage had no copies, and still a recall of "
-        f"{percent(paper2.VALIDATION_RECALLS[paper2.STAGE_COUNTS.index(max(paper2.STAGE_COUNTS))])}"
-        ", so its model did more than remember.",
+        f"But it recalled {percent(recalls[4])} of CS5, which had no copies, and also "
+        f"{percent(recalls[5])} of CS6, where {percent(by_stage[5])} had one. Remembering, with "
+        "one default answer for the rest, cannot do both.",
     )
 
 
@@ -174,12 +180,19 @@ def final_network(unseen: Analysis) -> Markdown:
     )
 
 
+def network(unseen: Analysis) -> str:
+    """The one that the verdicts rest on."""
+    fullest = [arm for family in leakage.families(unseen.results) for arm in family.values()]
+    backbone = unseen.study.settings_of([*fullest, *unseen.results.runs][0]).backbone
+    return f"{literal(backbone.replace('_', '-'))} network"
+
+
 def abstract(unseen: Analysis) -> Markdown:
-    for family in leakage.families(unseen.results, "before_split")[:1]:
-        leaky = family["before_split"]
-        valid, test = (a.estimate(leaky, "Accuracy").value for a in (unseen.on("valid"), unseen))
+    for family in leakage.families(unseen.results, "before_split", "after_split")[:1]:
+        leaky_valid, leaky_unseen, sound_valid, sound_unseen = _accuracies(unseen, family)
         return Markdown(
-            f"In paper 2's order of work, *{title(unseen, leaky)}* was right for {percent(valid)} "
-            f"of its validation images and for {percent(test)} of the unseen ones."
+            "Paper 2 copies images before the split (leaky). Against copying after it, that took "
+            f"a network's validation accuracy from {sound_valid} to {leaky_valid}, and its "
+            f"accuracy on unseen images from {sound_unseen} to {leaky_unseen}."
         )
     return Markdown()

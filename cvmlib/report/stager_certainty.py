@@ -1,5 +1,7 @@
 """How sure the stager is, and the search that chose its recipe."""
 
+from itertools import product
+
 import altair as alt
 import pandas as pd
 
@@ -97,6 +99,28 @@ def search_summary(search: Analysis) -> Markdown:
         f"We compared {count(len(search.results.runs), 'recipe')} by cross-validation over train "
         "plus valid, without scoring the test images (@tbl-recipes)."
     )
+
+
+def chosen(search: Analysis, stager: Analysis) -> Markdown:
+    """Which of the search's rows the recipes are, and how much of a pick's score was luck."""
+
+    def recipe(analysis: Analysis, arm: str) -> dict:
+        return analysis.study.settings_of(arm).changes("folds", "score_test", "calibrate")
+
+    said, out_of_fold = [], stager.on("fold")
+    for arm, row in product(stager.results.runs, search.results.runs):
+        if recipe(stager, arm) != recipe(search, row):
+            continue
+        said.append(f"*{title(stager, arm)}* is the row *{title(search, row)}*.")
+        if arm in out_of_fold.results.runs:
+            first, again = search.estimate(row, "Macro-F1"), out_of_fold.estimate(arm, "Macro-F1")
+            said.append(
+                f"Its macro-F1 was {number(first.value)} there, and {text.estimate(again)} out of "
+                "fold when trained again and scored as in @tbl-stager."
+                + " So the search flattered it."
+                * bool(first.value > again.interval[1])
+            )
+    return text.sentences(*said)
 
 
 def search_table(search: Analysis) -> Markdown:

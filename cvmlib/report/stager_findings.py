@@ -177,9 +177,9 @@ def beyond_the_crop(analysis: Analysis) -> Markdown:
             gap = text.estimate(analysis.difference(*pair, task=THREE_GROUPS), signed=True)
             return Markdown(
                 "How a network is trained is a separate matter: with no crop at all, "
-                f"{with_runs(analysis, pair[0])} differed from {with_runs(analysis, pair[1])} by "
-                f"{gap} in three-group macro-F1. Those two differ in many settings at once, so we "
-                "cannot say which of them counts."
+                f"the gap between {with_runs(analysis, pair[0])} and "
+                f"{with_runs(analysis, pair[1])} was {gap} in three-group macro-F1. Those two "
+                "differ in many settings at once, so we cannot say which of them counts."
             )
     return Markdown()
 

@@ -51,10 +51,22 @@ def _table(analysis: Analysis, left_out: str) -> Markdown:
     return text.table(rows, caption, "devices")
 
 
+def _left_out(analysis: Analysis) -> str | None:
+    others = list(analysis.results.runs)[1:]
+    return next((arm for arm in others if analysis.study.settings_of(arm).leave_device_out), None)
+
+
+def verdict(analysis: Analysis) -> str:
+    if not (left_out := _left_out(analysis)):
+        return ""
+    reference = analysis.study.reference
+    found = comparisons.compare(analysis, (left_out, reference), analysis.results.task(reference))
+    return f"Leaving an image's X-ray device out of training {found.outcome}."
+
+
 def section(analysis: Analysis) -> Markdown:
     arms = list(analysis.results.runs)
-    left_out = next((a for a in arms[1:] if analysis.study.settings_of(a).leave_device_out), None)
-    if not left_out:
+    if not (left_out := _left_out(analysis)):
         return Markdown("No arm that leaves a device out has a finished run.")
     task = analysis.results.task(analysis.study.reference)
     controls = [

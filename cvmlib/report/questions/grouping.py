@@ -32,13 +32,28 @@ def _between(analysis: Analysis, arm: str) -> list[comparisons.Comparison]:
     return [comparisons.compare(analysis, pair, scale, how) for how, scale in scales.items()]
 
 
-def section(analysis: Analysis) -> Markdown:
+def _finer(analysis: Analysis) -> list[str]:
+    """The arms whose answers can be merged into another arm's classes."""
     tasks = {arm: analysis.results.task(arm) for arm in analysis.results.runs}
-    finer = [
+    return [
         arm
         for arm, task in tasks.items()
         if any(task != other and task.merged_into(other) is not None for other in tasks.values())
     ]
+
+
+def verdict(analysis: Analysis) -> str:
+    """For the first rival grouping, on the shared boundary if there is one."""
+    others = {analysis.study.reference, *_finer(analysis)}
+    for arm in (arm for arm in analysis.results.runs if arm not in others):
+        for found in _between(analysis, arm)[-1:]:
+            return f"*{found.first}* in place of *{found.second}*{found.scale} {found.outcome}."
+    return ""
+
+
+def section(analysis: Analysis) -> Markdown:
+    tasks = {arm: analysis.results.task(arm) for arm in analysis.results.runs}
+    finer = _finer(analysis)
     groupings = [arm for arm in tasks if arm not in finer]
     rows = [
         _row(analysis, arm, tasks[grouping])

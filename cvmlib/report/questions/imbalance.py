@@ -6,6 +6,22 @@ from cvmlib.report.text import Markdown, percent
 from cvmlib.stats import metrics
 
 
+def verdict(analysis: Analysis) -> str:
+    """The most uneven set in the reference's classes, and the first arm with finer classes."""
+    reference = analysis.study.reference
+    task = analysis.results.task(reference)
+    alike = [arm for arm in analysis.results.runs if analysis.results.task(arm) == task]
+    finer = [arm for arm in analysis.results.runs if arm not in alike]
+    counts = {arm: analysis.training_counts(arm) for arm in alike}
+    uneven = min(alike, key=lambda arm: min(counts[arm]) / max(counts[arm]))
+    clauses = [
+        f"{change} {comparisons.compare(analysis, (arm, reference), task).outcome}"
+        for change, arm in (("more imbalance", uneven), *(("more classes", a) for a in finer[:1]))
+        if arm != reference
+    ]
+    return f"At a fixed training size, {', while '.join(clauses)}." * bool(clauses)
+
+
 def section(analysis: Analysis) -> Markdown:
     reference, arms = analysis.study.reference, list(analysis.results.runs)
     task = analysis.results.task(reference)
@@ -32,6 +48,7 @@ def section(analysis: Analysis) -> Markdown:
         f"classes, and recalls are for {text.listing(task.labels)}. {design.source(analysis)}"
     )
     return text.blocks(
+        f"**{said}**" if (said := verdict(analysis)) else "",
         text.table(rows, caption, "imbalance"),
         comparisons.section(analysis, found, f"Imbalance and number of classes, in {task.title}."),
     )

@@ -75,8 +75,8 @@ def section(analysis: Analysis) -> Markdown:
     last = [comparisons.compare(analysis, (largest, half), task) for half in halves]
     return text.blocks(
         text.sentences(
-            f"From {sizes[smallest]:,} to {sizes[largest]:,} training images, each doubling "
-            f"changed {' and '.join(slopes)} in {task.title} (@fig-learning).",
+            f"From {sizes[smallest]:,} to {sizes[largest]:,} training images, by a fitted line, "
+            f"each doubling changed {' and '.join(slopes)} in {task.title} (@fig-learning).",
             reading,
             "The last doubling alone says whether the curve still rises." * bool(last),
             comparisons.answer(last),
