@@ -8,7 +8,8 @@ dependencies:
   - python=3.12
   - pip
   # Training
-  - pytorch>=2.6
+  # The generic builds multiply with OpenBLAS. MKL runs at half speed on recent AMD processors.
+  - pytorch >=2.6 *generic*
   - torchvision
   - timm>=1.0
   - safetensors
