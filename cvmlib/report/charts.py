@@ -31,9 +31,16 @@ def _theme() -> alt.theme.ThemeConfig:
     return {
         "config": {
             "font": "Liberation Sans, Arial, Helvetica, sans-serif",
+            # Room for the wider font that a browser takes when it has none of those.
+            "padding": {"left": 24, "right": 16, "top": 5, "bottom": 5},
             "axis": {"labelFontSize": 12, "titleFontSize": 12, "labelLimit": 260},
             "axisX": {"tickCount": 6},
-            "legend": {"labelFontSize": 12, "orient": "bottom", "labelLimit": 300},
+            "legend": {
+                "labelFontSize": 12,
+                "orient": "bottom",
+                "labelLimit": 300,
+                "columnPadding": 24,
+            },
             "range": {"category": COLOURS},
             "title": {"fontSize": 13, "subtitleFontSize": 11},
             "view": {"stroke": None},
