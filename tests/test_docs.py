@@ -7,7 +7,7 @@ from support import ROOT
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.data.tasks import SIX_STAGES, THREE_GROUPS
-from cvmlib.report import charts, doubling, effects, text
+from cvmlib.report import charts, claims, doubling, effects, text
 from cvmlib.report.page import Page
 from cvmlib.report.stager_findings import MEASURES
 from cvmlib.runs.study import read_study
@@ -36,6 +36,15 @@ def headlines():
 def test_the_readmes_table():
     assert re.findall(r"\| ([^|]*) \| (\d+) \|\n", README) == headlines()
     assert f"{len(PAGE.losses.results.all_runs)} of paper 1's 72 runs" in README
+
+
+def test_what_the_readme_says_of_paper_1s_protocol():
+    rerun = PAGE.losses
+    assert rerun.fewest_seeds(*rerun.main_arms(THREE_GROUPS)) == 8
+    assert rerun.fewest_seeds(*rerun.study.arms) >= 3
+    assert rerun.omnibus(THREE_GROUPS, "Macro-F1")[1] > 0.05
+    verdicts = [claim.test(rerun).verdict for claim in claims.CLAIMS if claim.paper == 1]
+    assert verdicts == ["inconclusive"] * 3
 
 
 def test_the_readmes_figure():
