@@ -90,6 +90,12 @@ def test_a_change_of_scale_is_not_an_effect_of_the_formulation():
     assert "**helped**" in doubling.accounts(better)
 
 
+def test_the_abstract_marks_a_rerun_with_other_settings():
+    shorter = STUDY.model_copy(update={"settings": {"epochs": 2}, "seeds": [0, 1]})
+    assert "with other settings" in doubling.abstract(Analysis(made_up_results(shorter)))
+    assert "with other settings" not in doubling.abstract(analyse(seeds=2))
+
+
 def test_one_seed_gives_no_p_and_no_verdict():
     analysis = analyse({"focal": 0.1}, seeds=1)
     assert "**inconclusive**" in loss_findings.ranking(analysis, THREE_GROUPS)

@@ -103,8 +103,9 @@ def against_paper_1(analysis: Analysis) -> Markdown:
     return text.bullets(
         [
             settings,
-            f"We had {dataset.found:,} of the {dataset.listed:,} images, in a copy that was saved "
-            "again (@sec-data)." * (dataset.found < dataset.listed),
+            f"We had {dataset.found:,} of the {dataset.listed:,} images (@sec-data). The copy "
+            "behind our published runs was also saved again in grey."
+            * (dataset.found < dataset.listed),
             f"Our test images fall {ours} into the three groups. The released labels give 17/40/93 "
             "for the whole test split, where the paper reports 15/40/95.",
         ]

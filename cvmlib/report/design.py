@@ -149,7 +149,7 @@ def provenance(studies: list[Results]) -> Markdown:
     records = [run.record.provenance for results in studies for run in results.all_runs]
     machines = {
         f"{processor} ({device}, {count(threads, 'thread')})"
-        for processor, device, threads in {record.machine for record in records}
+        for processor, device, threads in (record.machine for record in records)
     }
     rows = [
         {

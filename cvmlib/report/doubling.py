@@ -61,8 +61,10 @@ def abstract(analysis: Analysis) -> Markdown:
     for (coarse, fine), pairs in list(analysis.formulations().items())[:1]:
         native, merged, direct = map(number, scores(analysis, coarse, pairs))
         gain = text.estimate(analysis.effect(*pairs, task=coarse).estimate, signed=True)
+        setting = design.recipe(analysis)
+        setting += "" if analysis.study.is_question else design.caveat(analysis)
         return Markdown(
-            f"{design.recipe(analysis)}, {_scope(analysis, pairs)}, macro-F1 was {native} in "
+            f"{setting}, {_scope(analysis, pairs)}, macro-F1 was {native} in "
             f"{fine.title}, {merged} with those answers merged into {coarse.title}, and {direct} "
             f"when trained on those, which adds {gain}."
         )
