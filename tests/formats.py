@@ -1,19 +1,35 @@
 """One radiograph, saved in the ways that clinics save them."""
 
+import base64
 import io
 
+import imagecodecs
 import numpy as np
 from PIL import Image
 from pydicom import Dataset
 from pydicom.encaps import encapsulate
 from pydicom.uid import (
     JPEG2000Lossless,
+    JPEGLosslessSV1,
     RLELossless,
     SecondaryCaptureImageStorage,
     generate_uid,
 )
 
 PATIENT = "Roe^Secret"
+RAMP = np.add.outer(np.arange(64), 2 * np.arange(96))
+# That ramp, stored on its side by pillow-heif, whose encoder is under the GPL.
+RAMP_AS_HEIC = base64.b64decode(
+    "AAAAHGZ0eXBoZWl4AAAAAG1pZjFoZWl4bWlhZgAAAZltZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAA"
+    "AAAAAAAAADRpbG9jAAAAAERAAAIAAQAAAAABvQABAAAAAAAAAGYAAgAAAAACIwABAAAAAAAAACQAAAA4aWluZgAAAAAA"
+    "AgAAABVpbmZlAgAAAAABAABodmMxAAAAABVpbmZlAgAAAQACAABFeGlmAAAAAA5waXRtAAAAAAABAAAA2GlwcnAAAAC4"
+    "aXBjbwAAAHJodmNDAQQIAAAAn/gAAAAAHvAA/Pz4+AAADwNgAAEAF0ABDAH//wQIAAADAJ/4AAADAAAeugJAYQABACZC"
+    "AQEECAAAAwCf+AAAAwAAHsCCBhZbqSSmubAgAAADAyAAAAMAIWIAAQAHRAHBcrAiQAAAABNjb2xybmNseAABAA0ABoAA"
+    "AAAUaXNwZQAAAAAAAABAAAAAYAAAAA5waXhpAAAAAAEIAAAACWlyb3QDAAAAGGlwbWEAAAAAAAAAAQABBYECAwSFAAAA"
+    "GmlyZWYAAAAAAAAADmNkc2MAAgABAAEAAACSbWRhdAAAAGIoAa4TwMupb7R1Qlcnzsr7G6NwdUs7tLI/4NwURfCf9TyR"
+    "dXqiz7n+ihd/QLc8L8ev3/gJHOCXbjcCnbW49o9RT56V6K4FDK3sNDRk+DDjwNzQZY9me1k0Y60bGCKTzs46sAAAAAZF"
+    "eGlmAABNTQAqAAAACAABARIAAwAAAAEABgAAAAAAAA=="
+)
 
 
 def save_dicom(path, values, bits=8, inverted=False, syntax=None, **fields):
@@ -24,9 +40,12 @@ def save_dicom(path, values, bits=8, inverted=False, syntax=None, **fields):
     values = values.astype(np.uint8 if bits == 8 else np.uint16)
     file.set_pixel_data(values, "MONOCHROME1" if inverted else "MONOCHROME2", bits)
     file.update(fields)
-    if syntax == JPEG2000Lossless:
+    if syntax in (JPEG2000Lossless, JPEGLosslessSV1):
         content = io.BytesIO()
-        Image.fromarray(values).save(content, "JPEG2000", no_jp2=True)
+        if syntax == JPEG2000Lossless:
+            Image.fromarray(values).save(content, "JPEG2000", no_jp2=True)
+        else:
+            content.write(imagecodecs.ljpeg_encode(values, bitspersample=bits))
         file.PixelData, file.file_meta.TransferSyntaxUID = encapsulate([content.getvalue()]), syntax
         file["PixelData"].VR = "OB"
     elif syntax:

@@ -15,7 +15,7 @@ from cvmlib.files import atomically, cache_folder, digest, file_digest, usable_c
 type Arrays = dict[str, np.ndarray]
 
 # Raise this when any cached array would come out differently.
-_VERSION = 1
+_VERSION = 2
 
 
 class UnreadableImagesError(InputError):

@@ -1,19 +1,35 @@
 """The one reader of radiographs, for training and for staging."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
+from cvmlib.data.decoding import DAMAGED, MAX_PIXELS, RefusedError
+from cvmlib.data.pictures import read_picture
 from cvmlib.errors import InputError
 
-_SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".dcm", ".dicom"}
-# These cannot be read, but may well be radiographs: they get a reason, and are not passed over.
-_SUFFIXES |= {"", ".gif", ".webp", ".heic", ".avif", ".jp2"}
+_SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".gif", ".webp"}
+_SUFFIXES |= {".jp2", ".j2k", ".j2c", ".jpf", ".jpx", ".heic", ".heif", ".hif", ".avif"}
+_SUFFIXES |= {"", ".dcm", ".dicom", ".ima"}
+_OFFICE_SUFFIXES = {".docx", ".xlsx", ".xlsm", ".pptx", ".odt", ".ods", ".odp"}
 _STRAYS = {"thumbs.db", "desktop.ini", "__macosx", "icon\r"}
-MAX_PIXELS = 80_000_000
+_START_BYTES = 132
+# The mark after the preamble or, without a preamble, an early tag of group 2 or 8.
+_DICOM = re.compile(rb"(.{128})?DICM|[\x02\x08]\0[\0-\x20]\0|\0\x08\0[\0-\x20]", re.DOTALL)
+# Why a file with this start is unknown to Pillow.
+_CAUSES = {
+    rb"\Z": "an empty file",
+    rb"%PDF": "a PDF document; save its radiograph as an image",
+    rb"PK\x03\x04": "a ZIP archive; unpack it first",
+    rb"\x1f\x8b|7z\xbc\xaf|Rar!": "a compressed archive; unpack it first",
+    rb"....ftypavi": "an AVIF image that cannot be read here; save it as PNG",
+    rb"\x89PNG": DAMAGED,
+    rb"\xff\xd8|II\*\0|MM\0\*": "cannot be read (a damaged image, or a rare kind of JPEG or TIFF)",
+}
 # C2–C4 are then still 250 pixels tall or more, above what any recipe uses.
 WORKING_SIDE = 1280
 
@@ -25,28 +41,56 @@ class UnreadableImageError(InputError):
 
 
 def read_radiograph(path: Path) -> np.ndarray:
-    """Upright 8-bit grey pixels, bone bright, at most `WORKING_SIDE` on the longer side."""
+    """Upright, square, 8-bit grey pixels, bone bright, at most `WORKING_SIDE` on a side."""
+    return read_with_size(path)[0]
+
+
+def read_with_size(path: Path) -> tuple[np.ndarray, tuple[int, int]]:
+    """Those pixels, and the width and height at which a viewer shows the file, unshrunk."""
     try:
-        image = _read_dicom(path) if is_dicom(path) else _read_picture(path)
-    except UnreadableImageError:
-        raise
-    except UnidentifiedImageError as error:
-        raise UnreadableImageError(path, "not a PNG, JPEG, BMP, TIFF or DICOM image") from error
+        image = _read(path)
+    except RefusedError as error:
+        raise UnreadableImageError(path, str(error)) from error
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(path, f"too many pixels; the limit is {MAX_PIXELS:,}") from error
+    except (ImportError, MemoryError):
+        raise  # No fault of the file's.
     except Exception as error:  # Decoders raise many kinds of error on a damaged file.
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise UnreadableImageError(path, f"cannot be read ({cause})") from error
+        reason = getattr(error, "strerror", None)
+        cause = f"cannot be read ({reason})" if reason else DAMAGED
+        raise UnreadableImageError(path, cause) from error
+    size = image.size
     image.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.BICUBIC, reducing_gap=None)
-    return np.array(image)
+    return np.array(image), size
 
 
-def original_width(path: Path) -> int:
-    """The upright image's width before it is shrunk, which is the scale of its landmarks."""
-    return (_read_dicom(path) if is_dicom(path) else _read_picture(path)).width
+def _read(path: Path) -> Image.Image:
+    if path.is_fifo():
+        raise RefusedError("a pipe, and not a file")  # Opening it would wait for ever.
+    with path.open("rb") as stream:
+        start = stream.read(_START_BYTES)
+        stream.seek(0)
+        if _DICOM.match(start):
+            from cvmlib.data.dicom import read_dicom  # Slow to import, and seldom needed.
+
+            return read_dicom(stream, start)
+        try:
+            return read_picture(stream, start)
+        except UnidentifiedImageError as error:
+            raise RefusedError(_why_unknown(path, start)) from error
+
+
+def _why_unknown(path: Path, start: bytes) -> str:
+    # These are ZIP archives too, but not to their owners.
+    if path.suffix.lower() in _OFFICE_SUFFIXES:
+        return "an office document, and not an image"
+    causes = (cause for pattern, cause in _CAUSES.items() if re.match(pattern, start))
+    return next(causes, "not a PNG, JPEG, BMP, TIFF, DICOM or other known image")
 
 
 def is_dicom(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
+        return bool(_DICOM.match(file.read(_START_BYTES)))
 
 
 def is_stray(path: Path) -> bool:
@@ -54,16 +98,18 @@ def is_stray(path: Path) -> bool:
     return path.name.startswith((".", "~$")) or path.name.lower() in _STRAYS
 
 
+def needs_answer(path: Path) -> bool:
+    """Whether this entry of a folder must be read or refused, and never passed over."""
+    is_searchable = path.is_dir() and os.access(path, os.R_OK)
+    return not (is_stray(path) or path.name.upper() == "DICOMDIR" or is_searchable)
+
+
 def may_be_image(path: Path) -> bool:
     """By its name, or as DICOM, whose files often have no extension."""
-    if (
-        is_stray(path)
-        or path.name.upper() == "DICOMDIR"
-        or (path.is_dir() and os.access(path, os.R_OK))
-    ):
-        return False
     try:
-        return path.suffix.lower() in _SUFFIXES or is_dicom(path)
+        return needs_answer(path) and (
+            path.suffix.lower() in _SUFFIXES or (not path.is_fifo() and is_dicom(path))
+        )
     except OSError:
         return True
 
@@ -93,52 +139,3 @@ def content_bounds(pixels: np.ndarray) -> tuple[slice, slice]:
         return slice(lines[0], lines[-1] + 1) if len(lines) else slice(0, pixels.shape[1 - axis])
 
     return varied(1), varied(0)
-
-
-def _check_size(path: Path, height: int, width: int) -> None:
-    if height * width > MAX_PIXELS:
-        raise UnreadableImageError(path, f"{width}×{height} pixels; the limit is {MAX_PIXELS:,}")
-
-
-def _read_picture(path: Path) -> Image.Image:
-    with Image.open(path, formats=["PNG", "JPEG", "BMP", "TIFF"]) as file:
-        _check_size(path, file.height, file.width)
-        white_is_zero = file.format == "TIFF" and file.getexif().get(262) == 0
-        image = ImageOps.exif_transpose(file)
-    if image.mode.startswith(("I", "F")):
-        # Pillow would clip these to white, and inverts only TIFFs of 8 bits or fewer.
-        return _to_8_bit(np.asarray(image), invert=white_is_zero)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
-    return image.convert("L")
-
-
-def _read_dicom(path: Path) -> Image.Image:
-    import pydicom  # Slow to import, and most folders have no DICOM file.
-
-    file = pydicom.dcmread(path)
-    if "PixelData" not in file or int(file.get("NumberOfFrames") or 1) > 1:
-        raise UnreadableImageError(path, "a DICOM file that does not hold exactly one image")
-    _check_size(path, file.Rows, file.Columns)
-    values = file.pixel_array
-    if file.PhotometricInterpretation == "PALETTE COLOR":
-        values = pydicom.pixels.apply_color_lut(values, file)
-    if values.ndim == 3:
-        return _to_8_bit(values.mean(axis=2), invert=False)
-    values = pydicom.pixels.apply_voi_lut(pydicom.pixels.apply_modality_lut(values, file), file)
-    return _to_8_bit(values, invert=file.PhotometricInterpretation == "MONOCHROME1")
-
-
-def _to_8_bit(values: np.ndarray, invert: bool) -> Image.Image:
-    """Scale by the bit depth in use, so that 8-, 12- and 16-bit copies give the same pixels."""
-    darkest, brightest = float(values.min()), float(values.max())
-    bone = float(np.percentile(values[::4, ::4], 99.5))
-    if brightest > 255 and brightest - darkest > 4 * (bone - darkest) > 0:
-        # A burnt-in marker far above the anatomy must not set the scale.
-        brightest, values = bone, np.minimum(values, bone)
-    black, white = 0.0, 2.0 ** max(8, round(brightest).bit_length()) - 1
-    if darkest < 0 or brightest - darkest < white / 4:
-        # A narrow band of raw detector values would keep too few grey levels.
-        black, white = darkest, max(brightest, darkest + 1e-6)
-    grey = np.rint((values.astype(np.float32) - black) * (255 / (white - black))).astype(np.uint8)
-    return Image.fromarray(255 - grey if invert else grey)

@@ -10,8 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from torch import Tensor
 
 from cvmlib.data.aariz import read_landmarks
-from cvmlib.data.cache import decoded
-from cvmlib.data.images import original_width
+from cvmlib.data.images import read_with_size
 from cvmlib.locator.boxes import cut
 from cvmlib.locator.locate import content_frame
 from cvmlib.locator.network import SIDE
@@ -31,9 +30,9 @@ class Examples:
 
 
 def annotated(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """An image's cached pixels, and the annotators' landmarks in them."""
-    pixels = decoded(path)["pixels"]
-    return pixels, read_landmarks(path) * pixels.shape[1] / original_width(path)
+    """An image's pixels, and the annotators' landmarks in them."""
+    pixels, (width, _) = read_with_size(path)
+    return pixels, read_landmarks(path) * pixels.shape[1] / width
 
 
 def load_examples(images: pd.DataFrame, seed: int) -> Examples:
