@@ -20,6 +20,7 @@ from cvmlib.locator.registry import SHIPPED_LOCATOR
 from cvmlib.locator.training import measure
 from cvmlib.runs.publish import read_published
 from cvmlib.stager.files import COLUMNS, stage_files, write_stages
+from cvmlib.stager.model import Stager
 from cvmlib.stats.calibration import probability_columns
 
 PROBABILITIES = [f"p_cs{k}" for k in range(1, 7)]
@@ -122,6 +123,49 @@ def test_it_replaces_its_own_table_and_nothing_else(phantoms, tmp_path):
     with pytest.raises(InputError, match="did not write it"):
         write_stages(image, out, None, None)
     assert out.read_text() == "file,stage\nx,3\n"
+
+
+@pytest.fixture
+def films(phantoms, tmp_path):
+    shutil.copy(phantoms / "test" / "Cephalograms" / "phantom-test-00000.bmp", tmp_path / "a.bmp")
+    return tmp_path
+
+
+def test_every_file_in_a_folder_gets_a_row_but_its_own_outputs(films):
+    Image.new("L", (9, 9)).save(films / "b.pdf")
+    (films / "c.txt").write_text("notes")
+    for _ in range(2):
+        write_stages(films, films / "s.csv", None, films / "s.html")
+        statuses = pd.read_csv(films / "s.csv")["status"]
+        assert [status[:9] for status in statuses] == ["ok", "a PDF doc", "not a PNG"]
+
+
+@pytest.mark.parametrize("name", ["s.csv", "s.html"])
+def test_an_output_that_was_edited_is_kept(films, name):
+    arguments = films / "a.bmp", films / "s.csv", None, films / "s.html"
+    write_stages(*arguments)
+    corrected = (films / name).read_bytes().replace(b"a.bmp", b"b.bmp")
+    (films / name).write_bytes(corrected)
+    with pytest.raises(InputError, match=f"{name}: was changed after it was written"):
+        write_stages(*arguments)
+    assert (films / name).read_bytes() == corrected
+
+
+def test_an_edit_during_the_run_loses_neither_side(films, monkeypatch):
+    arguments = films / "a.bmp", films / "s.csv", None, films / "s.html"
+    write_stages(*arguments)
+    table, stage = (films / "s.csv").read_text(), Stager.stage
+    (films / "s-2.csv").write_text("also mine")
+
+    def edit_and_stage(*arguments):
+        (films / "s.csv").write_text("mine")
+        return stage(*arguments)
+
+    monkeypatch.setattr(Stager, "stage", edit_and_stage)
+    with pytest.raises(InputError, match=r"s\.csv: changed during.*s-3\.csv and .*s-2\.html"):
+        write_stages(*arguments)
+    tables = [(films / name).read_text() for name in ("s.csv", "s-2.csv", "s-3.csv")]
+    assert tables == ["mine", "also mine", table]
 
 
 @pytest.mark.parametrize(

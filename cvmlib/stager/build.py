@@ -1,5 +1,6 @@
 """Train a study's calibrated arm if need be, and pack it with its locator into one file."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from cvmlib.errors import InputError
@@ -11,7 +12,7 @@ from cvmlib.runs.workflow import Options, check_study, run_study
 from cvmlib.training.settings import Settings
 
 
-def build_stager(params: Path, data: str | None, runs: Path, out: Path) -> Record:
+def build_stager(params: Path, options: Options, runs: Path, out: Path) -> Record:
     """From the first seed, so that no test score picks the model."""
     if out.exists():
         raise InputError(f"{out}: exists already. Move it, or give another file as --out.")
@@ -23,7 +24,7 @@ def build_stager(params: Path, data: str | None, runs: Path, out: Path) -> Recor
             "`calibrate: true` and `stages` above 0, as in params/stager.yml."
         )
 
-    checked = check_study(params, Options(data, seeds=study.seeds[:1], arms=[arm]))
+    checked = check_study(params, replace(options, seeds=study.seeds[:1], arms=[arm]))
     folder = runs / checked.plan.run_name(arm, study.seeds[0])
     if is_finished(folder) and not (folder / WEIGHTS).exists():
         # A run that was restored from published results has predictions, but no networks.

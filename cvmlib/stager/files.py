@@ -1,10 +1,10 @@
 """Stage files and folders, a few at a time, so that memory does not grow with their number."""
 
 import csv
+import os
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,13 @@ import torch
 from tqdm import tqdm
 
 from cvmlib.data.finding import as_text_cell
-from cvmlib.data.images import UnreadableImageError, may_be_image, read_radiograph, walk_files
+from cvmlib.data.images import UnreadableImageError, needs_answer, read_radiograph, walk_files
 from cvmlib.data.tasks import GROUP_NAMES, THREE_GROUPS
 from cvmlib.errors import InputError
-from cvmlib.files import atomically, usable_cores
+from cvmlib.files import usable_cores
 from cvmlib.stager import gallery
 from cvmlib.stager.model import Stager
+from cvmlib.stager.outputs import check_replaceable, replacing_own
 
 type Paths = str | Path | Iterable[str | Path]
 type Staged = tuple[dict[str, Any], str]
@@ -28,33 +29,26 @@ COLUMNS = ["file", "status", "stage", "group", *_STAGES[1:], *(f"p_cs{k}" for k 
 
 
 def stage_files(paths: Paths, model: str | Path | None = None) -> pd.DataFrame:
-    """A row for each image in these files and folders, with the columns of `cvm predict`."""
+    """A row for each file in these files and folders, with the columns of `cvm predict`."""
     rows = [row for row, _ in _stage_all(find_images(paths), Stager.load(model), illustrate=False)]
     return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(_STAGES, "Int64"))
 
 
 def write_stages(paths: Paths, out: Path, model: Path | None, report: Path | None) -> Counter[str]:
     """Write the table, and the report if asked. Returns how many images had each status."""
-    _refuse_to_replace(out, ",".join(COLUMNS))
-    if report:
-        _refuse_to_replace(report, gallery.FIRST_LINE)
-        if report.resolve() == out.resolve():
-            raise InputError(f"{out}: --out and --report need different files.")
-    files = find_images(paths)
+    outputs = [out, report] if report else [out]
+    for path in outputs:
+        check_replaceable(path)
+    if len(own := {path.resolve() for path in outputs}) < len(outputs):
+        raise InputError(f"{out}: --out and --report need different files.")
+    files = find_images(paths, skipped=own)
     if not any(path.is_file() for path in files):
         raise InputError(f"{', '.join(map(str, files))}: no image found, so nothing was written.")
     stager, statuses = Stager.load(model), Counter[str]()
-    with ExitStack() as stack:
-
-        def opened(path: Path) -> Any:
-            draft = stack.enter_context(atomically(path))
-            return stack.enter_context(
-                draft.open("w", encoding="utf-8", errors="replace", newline="")
-            )
-
-        table = csv.DictWriter(opened(out), COLUMNS, lineterminator="\n")
+    with replacing_own(outputs) as streams:
+        table = csv.DictWriter(streams[0], COLUMNS, lineterminator="\n")
         table.writeheader()
-        page = opened(report) if report else None
+        page = streams[1] if report else None
         if page:
             page.write(gallery.opening(stager))
         staged = _stage_all(files, stager, illustrate=bool(page))
@@ -66,28 +60,18 @@ def write_stages(paths: Paths, out: Path, model: Path | None, report: Path | Non
     return statuses
 
 
-def find_images(paths: Paths) -> list[Path]:
-    """Each named file, and the images anywhere under each folder. A folder without any stays."""
+def find_images(paths: Paths, skipped: Container[Path] = ()) -> list[Path]:
+    """Each named file, and the files anywhere under each folder. A folder without any stays."""
     given = map(Path, [paths] if isinstance(paths, str | Path) else paths)
-    found = [image for path in given for image in _images_under(path) or [path]]
+    found = [file for path in given for file in _files_under(path, skipped) or [path]]
     return list(dict.fromkeys(found))
 
 
-def _images_under(path: Path) -> list[Path]:
+def _files_under(folder: Path, skipped: Container[Path]) -> list[Path]:
     # A folder that cannot be listed gets a row of its own, so that nothing is skipped in silence.
-    return sorted(filter(may_be_image, walk_files(path))) if path.is_dir() else []
-
-
-def _refuse_to_replace(path: Path, own_first_line: str) -> None:
-    """An earlier output may be replaced. A sheet of labels, or a radiograph, may not."""
-    if path.is_file() and path.stat().st_size:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            if file.readline(200).strip() != own_first_line:
-                raise InputError(
-                    f"{path}: exists, and `cvm predict` did not write it. Choose another name."
-                )
-    elif path.is_dir():
-        raise InputError(f"{path}: is a folder. Give a file's name.")
+    files = filter(needs_answer, walk_files(folder)) if folder.is_dir() else []
+    # Unlike Path.resolve, this also answers for a link that leads to itself.
+    return sorted(path for path in files if Path(os.path.realpath(path)) not in skipped)
 
 
 def _stage_all(files: list[Path], stager: Stager, illustrate: bool) -> Iterator[Staged]:

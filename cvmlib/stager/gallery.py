@@ -14,7 +14,6 @@ from cvmlib.stager.model import Stager
 from cvmlib.stats.calibration import COVERAGE
 from cvmlib.training.inputs import crop_box
 
-FIRST_LINE = "<!doctype html><!-- cvm predict -->"
 _HEIGHT, _ORANGE = 360, (230, 159, 0)
 _STYLE = """
 body {font: 16px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem}
@@ -31,7 +30,7 @@ th, td {font-weight: normal; padding-right: .5rem; text-align: right}
 
 
 def opening(stager: Stager) -> str:
-    return f"""{FIRST_LINE}
+    return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>CVM stages</title><style>{_STYLE}</style><h1>CVM stages</h1>
 <p><strong>For research only. This is no medical device.</strong>
