@@ -7,6 +7,7 @@ from cvmlib.errors import InputError
 from cvmlib.files import atomically
 
 # Notebooks are named one by one, since an executed one beside them may show radiographs.
+# .gitignore names them too.
 _SOURCES = [
     *(f"notebooks/{name}.ipynb" for name in ("train", "audit", "locator", "stage", "metrics")),
     *("params/*.yml", "profiles/*/config.yaml", "reports/*.qmd", "reports/*.bib", "reports/*.scss"),
