@@ -37,9 +37,15 @@ benchmark: env
 
 env: .conda/.built
 
-.conda/.built: environment.yml pyproject.toml
+# PyTorch's generic builds multiply with OpenBLAS, and MKL runs at half speed on recent AMD
+# processors. Windows has no generic build, and conda's file has no way to say "only on Linux".
+build/environment.yml: environment.yml
+	mkdir -p build
+	sed '$(if $(filter Linux,$(shell uname -s)),s/- pytorch .*/& *generic*/)' $< > $@
+
+.conda/.built: build/environment.yml pyproject.toml
 	$(if $(CONDA),,$(error Install micromamba, mamba or conda first, and put it on the PATH))
-	"$(CONDA)" env $(if $(wildcard .conda/conda-meta),update,create) --prefix "$(ENV)" --file environment.yml \
+	"$(CONDA)" env $(if $(wildcard .conda/conda-meta),update,create) --prefix "$(ENV)" --file $< \
 		$(if $(filter conda,$(notdir $(CONDA))),,--yes)
 	$(RUN) python -m pip install --quiet --no-deps --editable .
 	touch $@

@@ -8,22 +8,22 @@ dependencies:
   - python=3.12
   - pip
   # Training
-  # The generic builds multiply with OpenBLAS. MKL runs at half speed on recent AMD processors.
-  - pytorch >=2.6 *generic*
+  # On Linux, `make env` narrows this line to the OpenBLAS builds.
+  - pytorch >=2.6
   - torchvision
-  - timm>=1.0
+  - timm>=1.0.15
   - safetensors
   # Data and statistics
-  - numpy
-  - pandas
-  - pillow
-  - pydicom>=3
-  - scipy
-  - scikit-learn
-  - statsmodels
-  - pydantic>=2
+  - numpy>=2.2
+  - pandas>=2.2.3
+  - pillow>=11.3
+  - pydicom>=3.0.1
+  - scipy>=1.15
+  - scikit-learn>=1.6
+  - statsmodels>=0.14.4
+  - pydantic>=2.10
   - ruamel.yaml
-  - python-calamine
+  - python-calamine>=0.4
   - charset-normalizer
   - psutil
   - pooch
@@ -31,11 +31,12 @@ dependencies:
   # Notebooks and the command
   - papermill
   - ipykernel
+  - ipython
   - typer
   - tqdm
   # The report; Word output needs librsvg
   - quarto
-  - altair
+  - altair>=5.5
   - vl-convert-python
   - librsvg
   - tabulate
@@ -46,11 +47,10 @@ dependencies:
   - hypothesis
   - ruff
   - mypy
-  - hatchling
+  - hatchling>=1.27
   - openpyxl
   - pip:
       - snakemake>=9
       - snakemake-executor-plugin-slurm
-      # Lossless and 12-bit JPEG in DICOM files
-      - pylibjpeg
-      - pylibjpeg-libjpeg
+      # JPEG in DICOM files, and 16-bit colour
+      - imagecodecs>=2026.1.14

@@ -13,4 +13,5 @@ class StudySources(BuildHookInterface):
             from cvmlib.template import sources
 
             for name, path in sources().items():
-                build_data["force_include"][str(path)] = f"cvmlib/sources/{name}"
+                target = f"cvmlib/sources/{name}" if self.target_name == "wheel" else name
+                build_data["force_include"][str(path)] = target

@@ -218,7 +218,7 @@ def test_more_lossless_forms(tmp_path):
 def test_deep_colour_is_turned_upright(tmp_path):
     IMAGE.save(path := tmp_path / "a.png", exif=exif_of({274: 6}))
     content, header_end = path.read_bytes(), 33
-    deep = imagecodecs.png_encode(np.dstack([np.rot90(TWELVE_BIT)] * 3))
+    deep = imagecodecs.png_encode(np.dstack([np.rot90(TWELVE_BIT)] * 3).copy())
     path.write_bytes(
         deep[:header_end] + content[header_end : content.index(b"IDAT") - 4] + deep[header_end:]
     )

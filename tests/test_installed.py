@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import tomllib
 import zipfile
 from importlib.metadata import packages_distributions
@@ -91,7 +92,8 @@ def test_every_import_is_a_declared_dependency():
     def normal(name):
         return re.split("[<>=]", name)[0].lower().replace("_", "-").replace(".", "-")
 
-    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = project["dependencies"] + project["optional-dependencies"]["heic"]
     imported = {
         (getattr(node, "module", None) or node.names[0].name).partition(".")[0]
         for path in (ROOT / "cvmlib").rglob("*.py")
@@ -105,6 +107,46 @@ def test_every_import_is_a_declared_dependency():
         if not {*map(normal, providers.get(name, [name]))} & {*map(normal, declared)}
     ]
     assert undeclared == []
+
+
+def test_the_environment_has_the_packages_floors():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    environment = (ROOT / "environment.yml").read_text().replace("pytorch ", "torch")
+    assert [name for name in declared if f"- {name}\n" not in environment] == []
+
+
+def test_a_build_takes_the_weights_notice_and_no_data(project):
+    for name in ("pyproject.toml", "hatch_build.py", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, project)
+    shutil.copytree(ROOT / "cvmlib", project / "cvmlib")
+    (project / "patients.csv").write_text("Doe")
+    run(sys.executable, "-m", "hatchling", "build", cwd=project)
+    with tarfile.open(next(project.glob("dist/*.tar.gz"))) as source:
+        packed = {name.partition("/")[2] for name in source.getnames()}
+    assert {*sources(), "hatch_build.py"} <= packed
+    with zipfile.ZipFile(next(project.glob("dist/*.whl"))) as wheel:
+        assert b"Copyright (c) Soumith Chintala" in wheel.read("cvmlib/shipped/NOTICE.txt")
+        assert not re.search("patients|pycache", " ".join([*packed, *wheel.namelist()]))
+
+
+def test_git_takes_a_studys_sources_and_nothing_else(project):
+    own = ["ideas.py", "own.yml", "params/ours.yml", "reports/_ours.qmd"]
+    own += [f"reports/results/ours/{p.name}" for p in ROOT.glob("reports/results/crop/*")]
+    private = ["stages.html", "stages.csv", ".stages.csv.cvm-predict", "out.ipynb", "IM0001"]
+    private += ["notebooks/executed.ipynb", "cephs/A.JPG", "cephs/1.2.840", "cephs/labels.csv"]
+    private += ["params/labels.xlsx", "reports/film.PNG", "reports/results/ours/labels.csv"]
+    private += ["cephs/notes.txt", "runs/a/predictions.csv", ".venv/a.py", "x/site-packages/a.py"]
+    for name in own + private:
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).touch()
+    run("git", "init", cwd=project)
+    run("git", "add", ".", cwd=project)
+    assert set(run("git", "ls-files", cwd=project).splitlines()) == {*sources(), *own}
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
+def test_git_ignores_none_of_the_checkouts_sources():
+    assert run("git", "ls-files", "--cached", "--ignored", "--exclude-standard", cwd=ROOT) == ""
 
 
 def test_init_can_be_repeated_but_replaces_nothing(project):

@@ -185,7 +185,7 @@ def test_a_built_model_gives_its_runs_predictions(project, phantoms):
     outcome = command("cvm", "build", "own.yml", "--data", phantoms, "--out", "mine.safetensors")
     assert outcome.returncode == 0, outcome.stderr
     stored = pd.read_csv(next(project.glob("runs/*/predictions.csv"))).query("split == 'test'")
-    staged = stage_files(phantoms / "test", "mine.safetensors")
+    staged = stage_files(phantoms / "test" / "Cephalograms", "mine.safetensors")
     np.testing.assert_allclose(staged[PROBABILITIES], probability_columns(stored), atol=1e-4)
 
 
