@@ -15,6 +15,7 @@ from cvmlib.locator.examples import Examples, annotated, draw_batch
 from cvmlib.locator.locate import Locator
 from cvmlib.locator.network import LandmarkNetwork
 from cvmlib.locator.spine import edge_maps, learn_template
+from cvmlib.model.networks import move_to
 from cvmlib.model.weights import save_weights
 
 _HEADS_A_BATCH = 13
@@ -44,7 +45,7 @@ def train_locator(
     examples: Examples, steps: int, seed: int, device: torch.device
 ) -> LandmarkNetwork:
     torch.manual_seed(seed)
-    network = LandmarkNetwork(pretrained=True).to(device)
+    network = move_to(device, LandmarkNetwork(pretrained=True))
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1.5e-3, steps, pct_start=0.15)
     random, start = torch.Generator().manual_seed(seed), time.perf_counter()

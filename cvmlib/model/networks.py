@@ -62,6 +62,18 @@ def _create(
     return network.to(memory_format=torch.channels_last)
 
 
+def layout_on(device: torch.device) -> torch.memory_format:
+    """Channels last is faster, but on MPS it gives batch norm wrong gradients (PyTorch #175189)."""
+    return torch.channels_last if device.type in {"cpu", "cuda"} else torch.contiguous_format
+
+
+def move_to[Network: nn.Module](device: torch.device, network: Network) -> Network:
+    """Use this for `network.to(device)`, which would keep a layout that is unsafe there."""
+    if layout_on(device) == torch.contiguous_format:
+        network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    return network.to(device)
+
+
 class Truncated(nn.Module):
     """A backbone's first stages, averaged over the image, then a linear layer."""
 

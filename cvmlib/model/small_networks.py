@@ -7,12 +7,12 @@ from typing import Self, cast
 import torch
 from torch import Tensor, nn
 
-from cvmlib.model.networks import create_colour_base
+from cvmlib.model.networks import create_colour_base, layout_on
 from cvmlib.model.winograd import use_winograd
 
 
 def _as_colour(images: Tensor) -> Tensor:
-    return images.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
+    return images.expand(-1, 3, -1, -1).contiguous(memory_format=layout_on(images.device))
 
 
 def _convolutions(filters: Sequence[int], kernel_size: int) -> list[nn.Conv2d]:

@@ -19,20 +19,27 @@ from cvmlib.training.slots import claim_slot
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
-def set_up(device: str = "auto", threads: int = 1) -> torch.device:
-    """Pick CUDA, MPS or the CPU. The number of threads changes rounding, so it is never guessed."""
+def choose(device: str) -> str:
+    """For `auto`, the first of CUDA, MPS and the CPU that this machine has."""
     available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     available = ["cuda", *available] if available else []
     available += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     if device not in ("auto", *available):
         raise InputError(unknown("or unavailable device", device, ["auto", *available]))
+    return available[0] if device == "auto" else device
+
+
+def set_up(device: str = "auto", threads: int = 1) -> torch.device:
+    """The number of threads changes rounding, so it is never guessed."""
+    device = choose(device)
     if type(threads) is not int or threads < 1:
         raise InputError(f"threads = {threads!r}: should be a whole number, 1 or more")
     torch.set_num_threads(threads)
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.backends.cudnn.deterministic = True
+    # NVIDIA's default for convolutions, TF32, keeps only 10 of a float32's 23 bits.
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     _keep_freed_memory()
-    device = available[0] if device == "auto" else device
     if device == "cuda" and (gpus := torch.cuda.device_count()) > 1:
         device = f"cuda:{claim_slot() % gpus}"
     if device.startswith("cuda:"):

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from cvmlib.errors import DivergedError
 from cvmlib.model.losses import LOSSES
-from cvmlib.model.networks import SharedThresholds
+from cvmlib.model.networks import SharedThresholds, move_to
 from cvmlib.model.optimiser import Optimiser
 from cvmlib.training.batches import training_batch
 from cvmlib.training.building import create_network
@@ -44,7 +44,7 @@ def build_network(settings: Settings, train: Part, fold: int = 0) -> nn.Module:
                 train.targets.cpu().bincount(chances, settings.grouping.classes) / chances.sum()
             )
             layer.bias.data = (1 - shares.cumsum(0)[:-1]).logit(1e-3)
-    return network.to(train.pixels.device)
+    return move_to(train.pixels.device, network)
 
 
 def build_optimiser(network: nn.Module, settings: Settings, images: int) -> Optimiser:
