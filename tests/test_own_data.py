@@ -15,6 +15,7 @@ from cvmlib.data import cells, duplicates, sheets
 from cvmlib.data.dataset import load_dataset
 from cvmlib.data.finding import Finder
 from cvmlib.data.phantom import draw_phantom
+from cvmlib.data.workbooks import MAX_ROWS
 from cvmlib.errors import InputError
 from cvmlib.training.partitions import partition
 from cvmlib.training.settings import Settings
@@ -118,6 +119,8 @@ def test_a_folder_for_each_stage_gives_the_same_split(lab, tmp_path):
         for data in (root, sheet(lab, ROWS))
     )
     assert ours.equals(theirs)
+    (root / "CVMS 2" / "film.pdf").write_bytes(b"%PDF")
+    assert "not used: 1, such as CVMS 2/film.pdf" in load_dataset(root).notes[0]
     (root / "CVMS 6").rename(root / "CVMS 7")
     with pytest.raises(InputError, match=r"CVMS 7/005\.png: not in a folder that is named after"):
         load_dataset(root)
@@ -193,8 +196,8 @@ def test_each_column_gets_its_role(tmp_path, header, roles):
     ("header", "message"),
     [
         (("picture", "grade"), "no row of headers.*'picture, grade'"),
-        (("file", "Stage", "CVM"), "Rename"),
-        (("file", "Class", "CVM by Dr. Roe"), "no row of headers"),
+        (("file", "Stage", "CVM"), "'Stage' or 'CVM' could be the stage.*--column"),
+        (("file", "CVM by Dr. Roe"), "no row of headers.*--column"),
     ],
 )
 def test_unclear_headers_are_refused(lab, header, message):
@@ -269,7 +272,7 @@ def test_a_name_that_looks_like_a_formula_stays_text(lab):
 
 def test_too_many_rows_are_refused_before_any_image_is_read(tmp_path):
     with pytest.raises(InputError, match="limit of 50,000 rows"):
-        load_dataset(sheet(tmp_path, [["a.png", 1]] * sheets.MAX_ROWS))
+        load_dataset(sheet(tmp_path, [["a.png", 1]] * MAX_ROWS))
 
 
 def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):

@@ -14,6 +14,9 @@ _SPLITS = {
     "valid": r"val(id(ation)?)?|dev",
     "test": r"test(ing)?|hold[ -]?out",
 }
+_NUMBER = r"\d+(?:[.,]\d+)?(?:e[+-]?\d+)?"
+_MONTHS = r"m(?:os?|onths?)?"
+_YOUNGEST, _OLDEST = 1, 110
 _SEXES = {"female": r"f|female|woman|girl|w", "male": r"m|male|man|boy"}
 
 
@@ -46,10 +49,13 @@ def split(text: str) -> str:
 
 
 def patient(text: str) -> str | None:
-    """A spreadsheet may turn 007 into 7 or 7.0 in some rows, and that is still one patient."""
+    """P017, p-17 and P 017 are one patient, and so are 007, 7 and 7.0. But 1-11 is not 11-1."""
     if is_unknown(text):
         return None
-    return without_zeros(plain(text)) or plain(text)
+    letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", plain(text)))
+    parts = re.findall(r"\d+|[^\d\s_.,;:/\\#'’()\-‐‑–—]", without_zeros(letters) or letters)
+    joined = "-".join(without_zeros(part) or part for part in parts)
+    return re.sub(r"(?<!\d)-|-(?!\d)", "", joined) or letters
 
 
 def without_zeros(text: str) -> str | None:
@@ -58,16 +64,36 @@ def without_zeros(text: str) -> str | None:
     return number[1] if number else None
 
 
-def age(text: str, per_year: int = 1) -> float:
-    """In years, from `12`, `12,5`, `12.5 years` or `12y 6m`."""
+def age(text: str) -> float:
+    """In years, from `12`, `12,5`, `1.25E+01`, `12.5 years` or `12y 6m`."""
     if is_unknown(text):
         return math.nan
-    pattern = r"(\d+(?:[.,]\d+)?) ?(?:y(?:ears?|rs?)?\.?,?(?: ?(\d+) ?m(?:o|onths?)?)?)?"
+    pattern = rf"({_NUMBER}) ?(?:y(?:ears?|rs?)?\.?,?(?: ?(\d+) ?{_MONTHS})?)?"
     if match := re.fullmatch(pattern, plain(text)):
-        years = float(match[1].replace(",", ".")) / per_year + int(match[2] or 0) / 12
-        if 0 < years <= 110:
+        years = float(match[1].replace(",", ".")) + int(match[2] or 0) / 12
+        if _YOUNGEST <= years <= _OLDEST:
             return years
-    raise ValueError(f"{text!r} is not an age in {'years' if per_year == 1 else 'months'}")
+    raise ValueError(f"{text!r} is not an age in years")
+
+
+def months(text: str) -> float:
+    if is_unknown(text):
+        return math.nan
+    if match := re.fullmatch(f"({_NUMBER}) ?(?:{_MONTHS})?", plain(text)):
+        return float(match[1].replace(",", "."))
+    raise ValueError(f"{text!r} is not a number of months")
+
+
+def whole_age(years: float, in_months: float) -> float:
+    """Beside the years, months are either the rest of the age or all of it."""
+    if math.isnan(in_months):
+        return years
+    if in_months < 12 and years.is_integer():
+        return years + in_months / 12
+    if _YOUNGEST <= in_months / 12 <= _OLDEST and not abs(in_months / 12 - years) >= 1:
+        return in_months / 12
+    beside = "" if math.isnan(years) else f" beside {years:g} years"
+    raise ValueError(f"{in_months:g} months{beside} is not an age")
 
 
 def sex(text: str) -> str | None:

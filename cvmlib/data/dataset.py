@@ -1,6 +1,9 @@
 """A dataset: its manifest, checked, audited for duplicates, and split."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +11,11 @@ import pandas as pd
 
 from cvmlib.data import aariz, duplicates
 from cvmlib.data.cache import Arrays, UnreadableImagesError, file_state, map_decoded, remembered
+from cvmlib.data.columns import Named
 from cvmlib.data.download import fetch_aariz
 from cvmlib.data.manifest import Manifest, read_manifest
 from cvmlib.data.phantom import SYNTHETIC_MARKER, phantom_folder
-from cvmlib.data.splits import SPLITS, deal
+from cvmlib.data.splits import SPLITS, TESTS, deal
 from cvmlib.data.summary import DatasetSummary, Source, fingerprint, summarise
 from cvmlib.errors import InputError
 
@@ -34,33 +38,79 @@ class Dataset:
         return self.found[~self.found["dropped"]].reset_index(drop=True)
 
 
-def load_dataset(data: str | Path, external: str | Path | None = None) -> Dataset:
-    """Open `phantom`, `aariz`, a sheet or a folder. Every `external` image is only ever scored."""
-    manifest = _open(data)
-    found = _checked(manifest, _shared_patients(manifest.table))
+def load_dataset(
+    data: str | Path,
+    external: str | Path | None = None,
+    columns: Named | None = None,
+    external_columns: Named | None = None,
+    screen: Callable[[pd.DataFrame], list[str]] | None = None,
+) -> Dataset:
+    """Open `phantom`, `aariz`, a sheet or a folder. Every `external` image is only ever scored.
+
+    `screen` gives each image a reason to leave it out, or an empty one. What is left is the same
+    dataset as if the labels had never named those images.
+    """
+    manifest = _open(data, columns)
+    listings = [(manifest, _checked(manifest, _shared_patients(manifest.table)))]
+    if external:
+        other = _open(external, external_columns)
+        listings.append((other, _checked(other, [])))
+    # In one call, so that one message can list the faults of both.
+    reasons = iter(screen(pd.concat([rows for _, rows in listings])) if screen else repeat(""))
+    (found, source), *others = (
+        _without(rows, list(islice(reasons, len(rows))), each) for each, rows in listings
+    )
     made_splits = _complete_splits(found)
     _require_every_split(manifest, found, "found")
-    notes, source = [manifest.note], None
-    if external:
-        other = _open(external)
-        more = _checked(other, []).assign(split="external")
-        sizes = {"listed": len(other.table), "found": len(more)}
-        source = Source(name=_name(other), fingerprint=fingerprint(more), **sizes)
+    external_source = None
+    if others:
+        ((more, external_source),) = others
+        more = more.assign(split="external")
+        external_source = external_source.model_copy(update={"fingerprint": fingerprint(more)})
         # Two clinics may both have a patient 1, and a file 1.png.
         for column in ("id", "patient"):
             more[column] = more[column].map("external/{}".format, na_action="ignore")
         found = _with_groups(pd.concat([found, more], ignore_index=True))
-        notes.append(other.note)
     found["dropped"] = duplicates.leaks(found)
     _require_every_split(manifest, found[~found["dropped"]], "left once copies are dropped")
-    summary = summarise(_name(manifest), manifest.table, found, made_splits, source)
-    return Dataset(found, summary, list(filter(None, notes)))
+    summary = summarise(source, manifest.table, found, made_splits, external_source)
+    notes = [each.note for each, _ in listings if each.note]
+    return Dataset(found, summary, notes + _absent_stages(summary))
 
 
-def _open(data: str | Path) -> Manifest:
-    return read_manifest(
-        NAMED[str(data)]() if data in NAMED else Path(data).expanduser().absolute()
+def _open(data: str | Path, named: Named | None) -> Manifest:
+    source = NAMED[str(data)]() if data in NAMED else Path(data).expanduser().absolute()
+    return read_manifest(source, named or {})
+
+
+def _without(
+    images: pd.DataFrame, reasons: list[str], manifest: Manifest
+) -> tuple[pd.DataFrame, Source]:
+    """The images against which there is no reason, and their source as far as it is known."""
+    source = Source(
+        name=_name(manifest),
+        fingerprint="",
+        listed=len(manifest.table),
+        found=len(images),
+        left_out=Counter(sorted(filter(None, reasons))),
     )
+    if all(reasons):
+        raise InputError(f"{manifest.source}: every image is left out: {source.reasons}.")
+    if any(reasons):
+        images = _with_groups(images[[not reason for reason in reasons]].reset_index(drop=True))
+    return images, source
+
+
+def _absent_stages(summary: DatasetSummary) -> list[str]:
+    warnings = []
+    for split, counts in summary.stage_counts.items():
+        absent = [f"CS{stage}" for stage, count in enumerate(counts, 1) if not count]
+        if absent and split in TESTS:
+            warnings.append(
+                f"Warning: the {split} split has no image of {', '.join(absent)}, so its scores "
+                "say nothing of how well that is recognised."
+            )
+    return warnings
 
 
 def _name(manifest: Manifest) -> str:

@@ -1,17 +1,19 @@
 """A dataset's list of images and labels, from a sheet, from folders, or in Aariz's layout."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from cvmlib.data import aariz, cells, sheets
+from cvmlib.data.columns import Named, ask, scale_doubt
 from cvmlib.data.finding import Finder, image_id
-from cvmlib.data.images import is_stray, may_be_image, walk_files
+from cvmlib.data.images import is_stray, may_be_image, needs_answer, walk_files
+from cvmlib.data.workbooks import MAX_ROWS
 from cvmlib.errors import InputError
 
 COLUMNS = ["id", "split", "stage", "path", "device", "patient", "age", "sex"]
@@ -32,9 +34,9 @@ class Manifest:
         return self.source if self.source.is_dir() else self.source.parent
 
 
-def read_manifest(source: Path) -> Manifest:
+def read_manifest(source: Path, named: Named) -> Manifest:
     if source.is_file():
-        return _from_sheet(source, sheets.read_sheet(source))
+        return _from_sheet(source, sheets.read_sheet(source, named), named)
     if not source.is_dir():
         raise InputError(
             f"{source}: no such folder or file. `data` is 'phantom', 'aariz', a sheet or a folder."
@@ -42,33 +44,32 @@ def read_manifest(source: Path) -> Manifest:
     if root := aariz.find_root(source):
         table, problems = aariz.read_labels(root)
         return Manifest(root, table.reindex(columns=COLUMNS), problems)
-    found, refusals = _sheets_in(source)
+    found, refusals = _sheets_in(source, named)
     if len(found) > 1:
         names = " and ".join(path.name for path in found)
         raise InputError(f"{source}: {names} each hold labels. Give one of them as `data`.")
     if found:
-        return _from_sheet(*found.popitem())
+        return _from_sheet(*found.popitem(), named)
     return _from_folders(source, refusals)
 
 
-def _sheets_in(folder: Path) -> tuple[dict[Path, sheets.Sheet], list[str]]:
+def _sheets_in(folder: Path, named: Named) -> tuple[dict[Path, sheets.Sheet], list[str]]:
     found, refusals = {}, []
     for path in sorted(folder.iterdir()):
         if path.suffix.lower() in sheets.SUFFIXES and path.is_file() and not is_stray(path):
             try:
                 # A table from `cvm predict` holds a model's guesses, not labels.
-                if "p_cs1" not in (sheet := sheets.read_sheet(path)).header:
+                if "p_cs1" not in (sheet := sheets.read_sheet(path, named)).header:
                     found[path] = sheet
             except sheets.NoTableError as error:
                 refusals.append(str(error))
     return found, refusals
 
 
-def _from_sheet(path: Path, sheet: sheets.Sheet) -> Manifest:
+def _from_sheet(path: Path, sheet: sheets.Sheet, named: Named) -> Manifest:
     names = [sheet.cell(row, "file") for row in sheet.rows.values()]
     readers: dict[str, tuple[str, Callable[[str], Any]]] = {
         "file": ("path", Finder(path.parent, names).find),
-        "months": ("age", partial(cells.age, per_year=12)),
         **{role: (role, cells.reading) for role in ("first_rater", "second_rater")},
     }
     roles = {role: readers.get(role) or (role, getattr(cells, role)) for role in sheet.columns}
@@ -88,6 +89,10 @@ def _from_sheet(path: Path, sheet: sheets.Sheet) -> Manifest:
                 causes.append(
                     f"{'' if is_plain else f'{sheet.header[sheet.columns[role]]}: '}{error}"
                 )
+        try:
+            row["age"] = cells.whole_age(row.get("age", math.nan), row.get("months", math.nan))
+        except ValueError as error:
+            causes.append(str(error))
         if any(typed[len(sheet.header) :]):
             causes.append("has more cells than the header; quote any that holds the separator")
         if _swallows_rows(typed, sheet):
@@ -101,11 +106,38 @@ def _from_sheet(path: Path, sheet: sheets.Sheet) -> Manifest:
         rows.append(row)
     if not rows:
         problems.append("there is no row below the headers")
+    problems += _doubts(sheet, named)
     table = _table(rows)
     note = f"{path.name}: {sheet.describe()}"
     if "patient" in roles and (unnamed := table["patient"].isna().sum()):
         note += f" Rows without a patient, each taken as a patient of its own: {unnamed}."
     return Manifest(path, table, problems, note)
+
+
+def _doubts(sheet: sheets.Sheet, named: Named) -> list[str]:
+    """What no single cell shows, but a whole column does."""
+
+    def column(role: str) -> tuple[str, list[str]]:
+        rows = (row for row in sheet.rows.values() if sheet.cell(row, "file"))
+        return sheet.header[sheet.columns[role]], [sheet.cell(row, role) for row in rows]
+
+    doubts = [scale_doubt(*column("stage"), is_named="stage" in named)]
+    if "patient" in sheet.columns:
+        header, texts = column("patient")
+        patients = [name for name in map(cells.patient, texts) if name]
+        known = set(patients)
+        doubts += [
+            f"the patients {name!r} and {name.replace('-', '')!r} may be one. Write them alike, or "
+            "tell them apart by a letter."
+            for name in sorted(known)
+            if "-" in name and name.replace("-", "") in known
+        ]
+        # Merged cells come out like this when a workbook is saved as text.
+        has_gaps = texts.count("") > len(texts) / 10 and 0 < len(known) == len(patients)
+        if has_gaps and "patient" not in named:
+            doubt = f"{header!r} has empty cells, which may mean the patient above."
+            doubts.append(ask(f"{doubt} If so, fill them in. If not:", "patient"))
+    return list(filter(None, doubts))
 
 
 def _swallows_rows(typed: list[str], sheet: sheets.Sheet) -> bool:
@@ -121,8 +153,9 @@ def _swallows_rows(typed: list[str], sheet: sheets.Sheet) -> bool:
 
 def _from_folders(root: Path, refusals: list[str]) -> Manifest:
     """A folder for each stage, either here or within a folder for each split."""
-    rows, problems = [], []
-    for path in filter(may_be_image, walk_files(root)):
+    rows, problems, stage_folders = [], [], set()
+    files = list(filter(needs_answer, walk_files(root)))
+    for path in filter(may_be_image, files):
         name, folders = image_id(path, root), list(path.relative_to(root).parts[:-1])
         row: dict[str, Any] = {"id": name, "path": path}
         with suppress(ValueError, IndexError):
@@ -130,12 +163,13 @@ def _from_folders(root: Path, refusals: list[str]) -> Manifest:
             del folders[0]
         try:
             rows.append(row | {"stage": cells.stage(folders[0])})
+            stage_folders.add(folders[0])
         except (ValueError, IndexError):
             # A README or LICENSE beside the folders is no radiograph.
             if path.suffix or folders:
                 problems.append(f"{name}: not in a folder that is named after a stage from 1 to 6")
-        if len(rows) + len(problems) > sheets.MAX_ROWS:
-            raise InputError(f"{root}: more than the limit of {sheets.MAX_ROWS:,} images.")
+        if len(rows) + len(problems) > MAX_ROWS:
+            raise InputError(f"{root}: more than the limit of {MAX_ROWS:,} images.")
     if not rows:
         advice = (
             f"{root}: no labels were found. It needs a sheet with the columns `file` and `stage`, "
@@ -144,7 +178,11 @@ def _from_folders(root: Path, refusals: list[str]) -> Manifest:
         raise InputError("\n".join([advice, *refusals]))
     if any("split" in row for row in rows):
         problems += [f"{row['id']}: not in a split's folder" for row in rows if "split" not in row]
+    if doubt := scale_doubt("", list(stage_folders), is_named=True):
+        problems.append(doubt)
     note = "Stages come from the folders' names. Each image is taken as a patient of its own."
+    if unused := [image_id(path, root) for path in files if not may_be_image(path)]:
+        note += f" Files that are no images, and are not used: {len(unused)}, such as {unused[0]}."
     return Manifest(root, _table(rows), problems, note)
 
 

@@ -1,59 +1,20 @@
-"""Find the table of labels in a CSV, TSV or Excel file, and say what each column is."""
+"""Find the table of labels in a CSV, TSV or Excel file."""
 
 import csv
 import io
-import re
-import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
-from cvmlib.data.cells import plain
+from cvmlib.data import workbooks
+from cvmlib.data.columns import Named, ask, find_roles
+from cvmlib.data.workbooks import Grid, within_limit
 from cvmlib.errors import InputError
 
-WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
-SUFFIXES = WORKBOOKS | {".csv", ".tsv"}
+SUFFIXES = workbooks.SUFFIXES | {".csv", ".tsv"}
 SEPARATORS = ",;\t"
 MAX_BYTES = 50_000_000
-MAX_ROWS = 50_000
 _ROWS_OF_TITLE = 30
-
-_PICTURE = "(image|img|radiograph|cephalogram|ceph|xray|scan)"
-_NUMBER = "(id|no|nr|num|number|code|ref|identifier|key)"
-_STAGE = "(cvms?(stage)?|cs|(cervical)?(vertebral)?(maturation)?stage)"
-_RATER = "(rater|reader|observer|examiner)"
-# Headers are matched without case, spaces or punctuation. An earlier pattern beats a later one.
-_HEADERS = {
-    "file": [
-        f"({_PICTURE}|file|relative|full)?path",
-        f"{_PICTURE}?file(name)?",
-        f"{_PICTURE}(name)?",
-        f"({_PICTURE}|file){_NUMBER}",
-        "id",
-        "name",
-    ],
-    "stage": [f"(final|consensus|reference){_STAGE}|consensus", f"{_STAGE}(label|score|grade)?"],
-    "label": ["label|final|reference"],
-    "class": ["class"],
-    "first_rater": [f"{_STAGE}?({_RATER}[1a]|(first|1st){_RATER}){_STAGE}?|{_STAGE}1"],
-    "second_rater": [
-        f"{_STAGE}?({_RATER}[2b]|(second|2nd){_RATER}){_STAGE}?|{_STAGE}2|second{_STAGE}"
-    ],
-    "patient": [
-        f"(patient|pat|pt|subject|participant|person){_NUMBER}|pid|mrn",
-        "patient|subject|participant|person",
-        f"patientname|case{_NUMBER}?",
-    ],
-    "split": ["(data|traintest)?split|partition|subset|set|train(val|valid)?test"],
-    "device": ["(xray)?(device|machine|scanner)(name|model|id)?"],
-    "age": ["(patient|chronological)?age((in)?(years?|yrs?|y))?"],
-    "months": ["(patient|chronological)?age(in)?(months?|mo)"],
-    "sex": ["(patient)?(sex|gender)"],
-}
-
-type Grid = list[list[str]]
 
 
 class NoTableError(InputError):
@@ -67,6 +28,8 @@ class Sheet:
     """For each role that is present, its position."""
     rows: dict[int, list[str]]
     """By the number that a spreadsheet shows."""
+    hidden: set[int] | None
+    """The rows that it does not show, if its format tells."""
 
     def cell(self, row: list[str], role: str) -> str:
         return row[self.columns[role]] if self.columns[role] < len(row) else ""
@@ -74,21 +37,33 @@ class Sheet:
     def describe(self) -> str:
         used = [f"{self.header[k]!r} as {role}" for role, k in self.columns.items()]
         rest = [repr(h) for k, h in enumerate(self.header) if h and k not in self.columns.values()]
-        return f"Columns: {', '.join(used)}." + (f" Ignored: {', '.join(rest)}." if rest else "")
+        said = f"Columns: {', '.join(used)}." + (f" Ignored: {', '.join(rest)}." if rest else "")
+        if self.hidden is None:
+            return f"{said} Any hidden rows are used too."
+        if hidden := sorted(self.hidden & set(self.rows)):
+            return f"{said} Hidden rows, which are used too: {len(hidden)}, from row {hidden[0]}."
+        return said
 
 
-def read_sheet(path: Path) -> Sheet:
+def read_sheet(path: Path, named: Named | None = None) -> Sheet:
     if (size := path.stat().st_size) > MAX_BYTES:
         raise InputError(f"{path}: {size:,} bytes; the limit for a sheet is {MAX_BYTES:,}.")
-    is_workbook = path.suffix.lower() in WORKBOOKS
-    grids = list(_worksheets(path) if is_workbook else text_grids(path))
-    sheets = [sheet for grid in grids if (sheet := _table_in(grid, path))]
+    named, is_workbook = named or {}, path.suffix.lower() in workbooks.SUFFIXES
+    grids = list(
+        workbooks.worksheets(path) if is_workbook else ((g, set()) for g in text_grids(path))
+    )
+    try:
+        sheets = [sheet for grid, hidden in grids if (sheet := _table_in(grid, hidden, named))]
+    except InputError as doubt:
+        raise InputError(f"{path}: {doubt}") from None
     if not sheets:
-        first = next((row for grid in grids for row in grid if any(row)), [])
-        raise NoTableError(
-            f"{path}: no row of headers was found. One column must be called `file` and another "
-            f"`stage`. The first row is {', '.join(first)[:200]!r}."
+        first = next((row for grid, _ in grids for row in grid if any(row)), [])
+        file, stage = (named.get(role, role) for role in ("file", "stage"))
+        doubt_of_headers = (
+            f"{path}: no row of headers was found. One column must be called `{file}` and another "
+            f"`{stage}`. The first row is {', '.join(first)[:200]!r}."
         )
+        raise NoTableError(f"{ask(doubt_of_headers, 'stage')} Likewise for the file.")
     if is_workbook and len(sheets) > 1:
         raise InputError(f"{path}: {len(sheets)} worksheets hold labels. Keep them on one.")
     return sheets[0]
@@ -108,91 +83,15 @@ def text_grids(path: Path) -> Iterator[Grid]:
         )
         try:
             filled = ([cell.strip() for cell in row] for row in rows)
-            yield _within_limit(filled, path)
+            yield within_limit(filled, path)
         except csv.Error as error:
             raise InputError(f"{path}, line {rows.line_num}: {error}") from error
 
 
-def _worksheets(path: Path) -> Iterator[Grid]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        _check_extent(path)
-        with CalamineWorkbook.from_path(path) as book:
-            for sheet in map(book.get_sheet_by_name, book.sheet_names):
-                if sheet.height * sheet.width > 200 * MAX_ROWS:
-                    raise InputError(f"{path}: the worksheet {sheet.name!r} is too large.")
-                cells = sheet.to_python(skip_empty_area=False)
-                grid = _within_limit(([_as_text(cell) for cell in row] for row in cells), path)
-                # A patient's id is often merged down over the rows of their radiographs.
-                for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
-                    for row in islice(grid, top + 1, bottom + 1):
-                        row[column : column + 1] = grid[top][column : column + 1]
-                yield grid
-    except (CalamineError, OSError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path}: not a workbook that can be read ({error})") from error
-
-
-def _check_extent(path: Path) -> None:
-    """A worksheet is read whole, so one stray cell in its far corner would exhaust the memory."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as book:
-        for name in (name for name in book.namelist() if name.startswith("xl/worksheets/sheet")):
-            with book.open(name) as file:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]{2,})(\d+)"', file.read(4096))
-            if corner and 26 ** len(corner[1]) * int(corner[2]) > 20_000 * MAX_ROWS:
-                cell = (corner[1] + corner[2]).decode()
-                raise InputError(f"{path}: a worksheet reaches {cell}. Delete its unused cells.")
-
-
-def _as_text(cell: object) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
-
-
-def _within_limit(rows: Iterator[list[str]], path: Path) -> Grid:
-    grid = list(islice(rows, MAX_ROWS))
-    if any(map(any, rows)):
-        raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows.")
-    return grid
-
-
-def _table_in(grid: Grid, path: Path) -> Sheet | None:
+def _table_in(grid: Grid, hidden: set[int] | None, named: Named) -> Sheet | None:
     for position, header in enumerate(grid[:_ROWS_OF_TITLE]):
-        names = [re.sub(r"\((1.6|i.vi|m/f|f/m)\)|[\W_]", "", plain(cell)) for cell in header]
-        found = {role: places for role in _HEADERS if (places := _places(role, names))}
-        _settle_stage(found, names)
-        if not {"file", "stage"} <= set(found):
-            continue
-        for role, places in found.items():
-            if len(places) > 1:
-                rivals = " and ".join(repr(header[place]) for place in places)
-                raise InputError(f"{path}: {rivals} could each be the {role}. Rename one.")
         body = enumerate(grid[position + 1 :], start=position + 2)
         rows = {number: row for number, row in body if any(row) and row != header}
-        columns = {role: places[0] for role, places in found.items()}
-        for place in (k for k, name in enumerate(names) if name in {"id", "name"}):
-            # Beside a column of files, an id or a name that repeats is a patient's.
-            values = [row[place] for row in rows.values() if any(row[place : place + 1])]
-            if place != columns["file"] and len(set(values)) < len(values):
-                columns.setdefault("patient", place)
-        return Sheet(header, columns, rows)
+        if columns := find_roles(header, list(rows.values()), named):
+            return Sheet(header, columns, rows, hidden)
     return None
-
-
-def _settle_stage(found: dict[str, list[int]], names: list[str]) -> None:
-    """Without a plain stage column, another may serve. But "Class" is often Angle's I to III."""
-    known = {place for places in found.values() for place in places}
-    has_rival = any(re.search("cvm|stage", n) for k, n in enumerate(names) if k not in known)
-    for role in ["first_rater"] if has_rival else ["label", "first_rater", "class"]:
-        if "stage" not in found and role in found:
-            found["stage"] = found.pop(role)
-    for role in ("label", "class"):
-        found.pop(role, None)
-
-
-def _places(role: str, names: list[str]) -> list[int]:
-    for pattern in _HEADERS[role]:
-        if places := [k for k, name in enumerate(names) if re.fullmatch(pattern, name)]:
-            return places
-    return []

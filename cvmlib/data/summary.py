@@ -25,6 +25,16 @@ class Source(BaseModel, frozen=True):
     fingerprint: str
     listed: int
     found: int
+    left_out: dict[str, int] = {}
+    """How many of those found are no usable radiograph, by the reason."""
+
+    @property
+    def fit(self) -> int:
+        return self.found - sum(self.left_out.values())
+
+    @property
+    def reasons(self) -> str:
+        return "; ".join(f"{reason} ({images})" for reason, images in self.left_out.items())
 
     @property
     def synthetic(self) -> bool:
@@ -65,22 +75,30 @@ class DatasetSummary(Source, frozen=True):
         return {split: [text.count(s) for s in "123456"] for split, text in self.stages.items()}
 
     @property
+    def used(self) -> int:
+        return self.fit - self.dropped
+
+    @property
     def is_public(self) -> bool:
         return all(source.name != "own" for source in (self, self.external) if source)
 
     @property
     def coverage(self) -> str:
-        own = f"{self.title}, {self.found - self.dropped:,} of {self.listed:,} listed images used"
+        own = f"{self.title}, {self.used:,} of {self.listed:,} listed images used"
         if not (other := self.external):
             return own
-        return f"{own}; external: {other.title}, {other.found:,} of {other.listed:,} listed images"
+        return f"{own}; external: {other.title}, {other.fit:,} of {other.listed:,} listed images"
 
     def __str__(self) -> str:
         sizes = ", ".join(f"{sum(counts)} {split}" for split, counts in self.stage_counts.items())
-        return (
+        said = (
             f"{self.coverage} ({sizes}); {self.found:,} were found, and {self.dropped} of those "
             "dropped as copies of an image in a later split"
         )
+        for which, source in (("", self), (" of the external images", self.external)):
+            if source and source.left_out:
+                said += f". Left out{which}: {source.reasons}"
+        return said
 
 
 def fingerprint(images: pd.DataFrame) -> str:
@@ -91,7 +109,7 @@ def fingerprint(images: pd.DataFrame) -> str:
 
 
 def summarise(
-    name: str,
+    source: Source,
     listed: pd.DataFrame,
     found: pd.DataFrame,
     made_splits: list[str],
@@ -109,10 +127,8 @@ def summarise(
         "copies": (found["stage"], second_copy),
     }
     return DatasetSummary(
-        name=name,
+        **source.model_dump(exclude={"fingerprint"}),
         fingerprint=fingerprint(everything),
-        listed=len(listed),
-        found=len(found),
         dropped=len(found) - len(used),
         duplicated=(copies.size() > 1).sum(),
         conflicting=(copies.nunique() > 1).sum(),

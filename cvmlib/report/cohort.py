@@ -34,6 +34,16 @@ def _splits(dataset: DatasetSummary) -> str:
     return f"{made} The labels name no patient, so two exposures of one may lie on different sides."
 
 
+def _left_out(dataset: DatasetSummary) -> str:
+    said = [
+        f"Before that, {count(source.found - source.fit, noun)} had been left out of every arm as "
+        f"unfit: {literal(source.reasons)}."
+        for noun, source in (("image", dataset), ("external image", dataset.external))
+        if source and source.left_out
+    ]
+    return text.sentences(*said, "No other image was excluded.")
+
+
 def partial(dataset: DatasetSummary) -> str:
     if dataset.found == dataset.listed:
         return ""
@@ -74,7 +84,8 @@ def data(analysis: Analysis) -> Markdown:
             f"It dropped {count(dataset.dropped, 'image')} that had a copy in a later split"
             + ", or whose patient had" * bool(dataset.patients)
             + ", which",
-            "leaves those in @fig-flow and @tbl-data. No other image was excluded.",
+            "leaves those in @fig-flow and @tbl-data.",
+            _left_out(dataset),
             "Paper 1 takes the released splits to be independent; in our files they are not."
             * (dataset.name == "aariz" and dataset.dropped > 0),
         ),
@@ -93,7 +104,7 @@ def data(analysis: Analysis) -> Markdown:
 def against_paper_1(analysis: Analysis) -> Markdown:
     """The departures that lie in the data or the settings, as a list's first points."""
     dataset = analysis.dataset
-    settings = "These runs have other settings than the paper, which override any below."
+    settings = "These runs have other settings or code than the paper, which override any below."
     settings *= bool(caveat(analysis))
     if dataset.name != "aariz":
         return text.bullets(

@@ -59,13 +59,16 @@ def stages() -> Markdown:
 
 
 def flow(dataset: DatasetSummary) -> Markdown:
-    used, absent = dataset.found - dataset.dropped, dataset.listed - dataset.found
+    used, absent = dataset.used, dataset.listed - dataset.found
+    removed = f"{dataset.dropped:,} copies dropped"
+    if dataset.left_out:
+        removed = f"{dataset.found - dataset.fit:,} unfit, {dataset.dropped:,} copies"
     # Each box has its place, and the point from which a line leads to it.
     boxes = [
         (1, 0, 1, 0, f"{dataset.listed:,} listed"),
         (2, 0.5, 1, 0.5, f"{absent:,} not available"),
         (1, 1, 1, 0, f"{dataset.found:,} available"),
-        (2, 1.5, 1, 1.5, f"{dataset.dropped:,} copies dropped"),
+        (2, 1.5, 1, 1.5, removed),
         (1, 2, 1, 1, f"{used:,} used"),
         *((k, 3, 1, 2.3, f"{len(dataset.stages[name]):,} {name}") for k, name in enumerate(SPLITS)),
     ]

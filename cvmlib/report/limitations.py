@@ -9,7 +9,7 @@ from cvmlib.report.text import Markdown, listing, literal
 
 def _of_the_data(dataset: DatasetSummary) -> list[str]:
     rare = [f"CS{s} ({n})" for s, n in enumerate(dataset.stage_counts["test"], 1) if n < 10]
-    has_repeats = (dataset.patients or dataset.found) < dataset.found - dataset.dropped
+    has_repeats = (dataset.patients or dataset.found) < dataset.used
     return [
         "**The data are synthetic.** No figure here carries over to radiographs."
         * dataset.synthetic,
