@@ -1,5 +1,6 @@
 """The `cvm` command. Imports wait until a command runs, so that help is instant."""
 
+import io
 import signal
 import sys
 from pathlib import Path
@@ -23,6 +24,22 @@ Params = Annotated[Path, Argument(help="The study's YAML file, such as params/de
 Data = Annotated[
     str | None, Option(help="phantom, aariz, a sheet or a folder. [default: the file's]")
 ]
+Column = Annotated[
+    list[str] | None,
+    Option(
+        metavar="ROLE=HEADER",
+        help='Name a column of the sheet, as in stage="Stage (Dr K)". patient= says that there is '
+        "none. Repeat it for several.",
+    ),
+]
+LeaveOutUnfit = Annotated[
+    bool,
+    Option("--leave-out-unfit", help="Leave out blank, turned, negative and unrecognised images."),
+]
+KeepUnrecognised = Annotated[
+    bool, Option("--keep-unrecognised", help="Use images that are not recognised as cephalograms.")
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Runs = Annotated[Path | None, Option(help="The folder of stored runs. [default: runs]")]
 
 
@@ -52,9 +69,16 @@ def study(
     ] = None,
     data: Data = None,
     external: Annotated[str | None, Option(help="A second dataset, only to be scored.")] = None,
+    column: Column = None,
+    external_column: Annotated[
+        list[str] | None, Option(metavar="ROLE=HEADER", help="The same, for the external sheet.")
+    ] = None,
+    leave_out_unfit: LeaveOutUnfit = False,
+    keep_unrecognised: KeepUnrecognised = False,
     seeds: Annotated[list[str] | None, Option(help="Only these seeds: 0,1 or 0-3.")] = None,
     arms: Annotated[list[str] | None, Option(help="Only these arms: ce,focal.")] = None,
     jobs: Annotated[int | None, Option(min=1, help="Runs at a time. [default: one a core]")] = None,
+    device: Device = "auto",
     profile: Annotated[str | None, Option(help="Submit the runs to a cluster: slurm.")] = None,
     runs: Runs = None,
     dry_run: Annotated[bool, Option("--dry-run", "-n", help="List what would be trained.")] = False,
@@ -68,7 +92,15 @@ def study(
 
     folder, params = runs_folder(runs), params or [require_project() / "params" / "demo.yml"]
     subset = _seeds(seeds), _items(arms)
-    options = Options(data, external, *subset, jobs, profile, dry_run, reuse_published)
+    choice = {
+        "data": data,
+        "external": external,
+        "columns": column,
+        "external_columns": external_column,
+        "leave_out_unfit": leave_out_unfit,
+        "keep_unrecognised": keep_unrecognised,
+    }
+    options = Options(choice, *subset, jobs, profile, dry_run, reuse_published, device)
     # A mistake in the last file should not show only after the first has trained for hours.
     studies = [check_study(path, options) for path in params]
     failed = [job for checked in studies for job in run_study(checked, folder)]
@@ -117,13 +149,24 @@ def predict(
 def build(
     params: Params,
     data: Data = None,
+    column: Column = None,
+    leave_out_unfit: LeaveOutUnfit = False,
+    keep_unrecognised: KeepUnrecognised = False,
+    device: Device = "auto",
     out: Annotated[Path, Option(help="The model to write.")] = Path("models/stager.safetensors"),
     runs: Runs = None,
 ) -> None:
     """Train a study's calibrated arm, and pack it into a model for `cvm predict`."""
+    from cvmlib.runs.workflow import Options
     from cvmlib.stager.build import build_stager
 
-    record = build_stager(params, data, runs_folder(runs), out)
+    choice = {
+        "data": data,
+        "columns": column,
+        "leave_out_unfit": leave_out_unfit,
+        "keep_unrecognised": keep_unrecognised,
+    }
+    record = build_stager(params, Options(choice, device=device), runs_folder(runs), out)
     print(f"{out}: from {record.run}, on {record.dataset.coverage}")
 
 
@@ -144,6 +187,9 @@ def _seeds(options: list[str] | None) -> list[int]:
 def main() -> None:
     # Leaving by an exception lets a study stop its workers and clear its scratch files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A header or a path may have letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (InputError, OSError) as error:

@@ -17,6 +17,8 @@ from cvmlib.runs.study import Study
 from cvmlib.training.settings import Settings
 
 ROOT = Path(__file__).parents[1]
+# An edit to the training cell that changes the order of the images.
+OTHER_FOLD = "p, settings, k)", "p, settings, k + 1)"
 _CURVES = ("train_loss", "train_accuracy", "valid_loss", "valid_accuracy")
 PROVENANCE = store.Provenance(
     finished="2020-01-01T00:00:00+00:00",
@@ -44,9 +46,9 @@ def made_up_dataset(name="phantom", fingerprint="a" * 32, size=10):
     )
 
 
-def made_up_run(settings, dataset, noise=1.0, remembers=True):
+def made_up_run(settings, dataset, noise=1.0, remembers=True, code=""):
     """Predictions are the true stage plus this much Gaussian noise, unless they are remembered."""
-    name, task = store.run_name(settings, dataset), settings.grouping
+    name, task = store.run_name(settings, dataset, code), settings.grouping
     random = np.random.default_rng(int(name[-8:], 16))
     tables = []
     tests = [split for split in TESTS if split in dataset.stages and settings.score_test]
@@ -66,17 +68,25 @@ def made_up_run(settings, dataset, noise=1.0, remembers=True):
         columns |= {"in_training": copied.astype(int)} if settings.validation_share else {}
         shares = (by_class / by_class.sum(1, keepdims=True)).round(6)
         tables.append(pd.DataFrame(columns | {f"p{k}": p for k, p in enumerate(shares.T, 1)}))
-    record = store.Record(run=name, settings=settings, dataset=dataset, provenance=PROVENANCE)
+    record = store.Record(
+        run=name, code=code, settings=settings, dataset=dataset, provenance=PROVENANCE
+    )
     history = pd.DataFrame({"epoch": [1]} | dict.fromkeys(_CURVES, 0.5))
     return store.Run(record, history, pd.concat(tables, ignore_index=True))
 
 
-def made_up_results(study: Study, noise=None, dataset=None, name="made-up", remembers=True):
-    plan = Plan(name=name, study=study, dataset=dataset or made_up_dataset())
+def made_up_results(
+    study: Study, noise=None, dataset=None, name="made-up", remembers=True, code=""
+):
+    plan = Plan(name=name, study=study, dataset=dataset or made_up_dataset(), code=code)
     runs = {
         arm: [
             made_up_run(
-                study.settings_of(arm, seed), plan.dataset, (noise or {}).get(arm, 1.0), remembers
+                study.settings_of(arm, seed),
+                plan.dataset,
+                (noise or {}).get(arm, 1.0),
+                remembers,
+                code,
             )
             for seed in study.seeds
         ]
@@ -86,7 +96,7 @@ def made_up_results(study: Study, noise=None, dataset=None, name="made-up", reme
 
 
 def store_results(results, runs):
-    results.plan.save(plan_path(runs, results.plan.name, results.plan.dataset))
+    results.plan.save(plan_path(runs, results.plan))
     for run in results.all_runs:
         store.save_run(run, runs)
 
@@ -102,6 +112,12 @@ def train(data, external=None, **values):
     for fold, parts in enumerate(partitions):
         loop.fit(networks[fold], parts, settings, fold)
     return scoring.predict(networks, partitions, settings, dataset)[0]
+
+
+def edit_notebook(source, target, old, new):
+    text = source.read_text("utf-8")
+    assert old in text
+    target.write_text(text.replace(old, new), "utf-8")
 
 
 def command(program, *arguments, cwd=None):

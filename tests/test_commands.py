@@ -6,11 +6,12 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
-from support import ROOT, command
+from support import OTHER_FOLD, ROOT, command, edit_notebook
 
+from cvmlib.code_digest import training_cells
 from cvmlib.errors import InputError
 from cvmlib.runs.study import read_study
-from cvmlib.training.parameters import training_settings
+from cvmlib.training.parameters import PARAMETERS, edited_code, training_settings
 from cvmlib.training.settings import Settings
 
 TINY = """
@@ -18,7 +19,7 @@ seeds: [0, 1]
 settings: {image_size: 64, epochs: 1, stages: 1}
 arms:
   ce: {}
-  broken: {backbone: resnet81}
+  broken: {locator: 'sha256:0000000000000000', input: crop}
 """
 
 
@@ -34,7 +35,7 @@ def test_the_notebook_offers_every_setting_at_its_default():
 
 def test_only_phantoms_get_the_short_schedule(monkeypatch):
     monkeypatch.delenv("CVM_QUICK_NOTEBOOKS")
-    unset = dict(Settings(), epochs=None, learning_rate=None)
+    unset = dict.fromkeys(PARAMETERS) | dict(Settings(), epochs=None, learning_rate=None)
     assert training_settings(unset | {"data": "aariz"}) == Settings()
     assert training_settings(unset | {"data": "phantom"}) == Settings(epochs=8, learning_rate=1e-3)
 
@@ -53,6 +54,12 @@ def test_papermill_stores_one_run_from_either_folder(project, phantoms):
     assert "Already stored" in (project / "out.ipynb").read_text()
     assert [path.read_text() for path in project.glob("runs/*/run.json")] == [stored]
 
+    edit_notebook(project / "notebooks" / "train.ipynb", project / "mine.ipynb", *OTHER_FOLD)
+    assert command("papermill", "mine.ipynb", "out.ipynb", *options).returncode == 0
+    (other,) = set(project.glob("runs/*/run.json")) - {path}
+    expected = edited_code(training_cells(project / "mine.ipynb"))
+    assert json.loads(other.read_text())["code"] == expected != json.loads(stored)["code"]
+
 
 def test_papermill_stops_on_a_misspelt_parameter(project):
     outcome = command("papermill", "notebooks/train.ipynb", "out.ipynb", "-p", "sead", 4)
@@ -63,16 +70,19 @@ def test_papermill_stops_on_a_misspelt_parameter(project):
 
 def test_a_study_survives_a_failed_run_then_carries_on_from_published(project, phantoms):
     (project / "tiny.yml").write_text(TINY)
-    study = ["study", "tiny.yml", "--data", phantoms, "--no-render"]
+    study = ["study", "tiny.yml", "--data", phantoms, "--no-render", "--device", "cpu"]
     assert command("cvm", *study, "--arms", "ce", "--seeds", "0").returncode == 0
     (first,) = project.glob("runs/phantom-*")
+    assert '"device": "cpu"' in (project / "runs" / "notebooks" / f"{first.name}.ipynb").read_text()
 
     outcome = command("cvm", *study)
     assert outcome.returncode == 1
     assert "1 of 4 are done" in outcome.stdout
     assert "ce, seed 1: done; about" in outcome.stdout
-    notebook = outcome.stderr.splitlines()[0].partition("Its notebook is ")[2]
-    assert "unknown backbone 'resnet81'" in Path(notebook).read_text()
+    error = "The locator sha256:0000000000000000 is not in the cache"
+    assert f"InputError: {error}" in outcome.stderr
+    notebook = outcome.stderr.splitlines()[-1].partition("Its notebook is ")[2]
+    assert error in Path(notebook).read_text()
 
     assert command("cvm", "publish", "tiny.yml").returncode == 0
     again = command("cvm", *study, "--arms", "ce", "--runs", "fresh", "--reuse-published")

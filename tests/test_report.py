@@ -211,7 +211,8 @@ def test_published_runs_still_count_as_done():
     assert studies
     for results in studies.values():
         study = read_study(ROOT / "params" / f"{results.plan.name}.yml")
-        plan = results.plan.model_copy(update={"study": study})
+        plan = results.plan.model_copy(update={"study": study, "names": {}})
+        assert plan.code == ""
         for arm, runs in results.runs.items():
             assert {run.record.run for run in runs} <= set(plan.run_names(arm))
 

@@ -7,8 +7,12 @@ import pytest
 import torch
 from support import command
 
+from cvmlib.model.networks import layout_on
 from cvmlib.runs import schedule
 from cvmlib.training import hardware
+from cvmlib.training.inputs import Part
+from cvmlib.training.loop import build_network
+from cvmlib.training.settings import Settings
 
 HOLD_A_SLOT = """
 from cvmlib.training.slots import claim_slot
@@ -43,6 +47,31 @@ def test_a_slot_picks_the_gpu(monkeypatch):
     assert chosen == ["cuda:1", "cuda:2"]
 
 
+def test_float32_is_not_rounded_to_tf32(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    hardware.set_up("cpu")
+    assert not torch.backends.cudnn.allow_tf32
+    assert not torch.backends.cuda.matmul.allow_tf32
+
+
+@pytest.mark.parametrize("values", [{"stages": 1}, {"backbone": "four_block"}])
+def test_batch_norm_gets_channels_last_only_where_its_gradients_are_right(values):
+    """The meta device stands in for MPS, since it has strides and is neither the CPU nor CUDA."""
+    assert layout_on(torch.device("mps")) == layout_on(torch.device("meta"))
+    settings, is_contiguous = Settings(pretrained=False, image_size=64, **values), {}
+    for device in ("cpu", "meta"):
+        images = torch.zeros(2, 1, 64, 64, device=device)
+        network, seen = build_network(settings, Part([], images, torch.zeros(2))), set()
+        for layer in network.modules():
+            if isinstance(layer, torch.nn.Conv2d):
+                seen.add(layer.weight.is_contiguous())
+            if isinstance(layer, torch.nn.BatchNorm2d):
+                layer.register_forward_pre_hook(lambda _, x, s=seen: s.add(x[0].is_contiguous()))
+        network(images)
+        is_contiguous[device] = all(seen)
+    assert is_contiguous == {"cpu": False, "meta": True}
+
+
 @pytest.mark.parametrize(("visible", "jobs"), [(None, 6), ("0,2", 4), ("", 16)])
 def test_two_runs_share_each_visible_gpu(tmp_path, monkeypatch, visible, jobs):
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\nprintf 'GPU 0: A\\nGPU 1: B\\nGPU 2: C\\n'")
@@ -54,6 +83,7 @@ def test_two_runs_share_each_visible_gpu(tmp_path, monkeypatch, visible, jobs):
     if visible is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert schedule.default_jobs() == jobs
+    assert schedule.default_jobs("cpu") == 16
 
 
 def test_snakemake_accepts_the_slurm_profile(project):

@@ -2,13 +2,15 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
-from support import train
+from support import ROOT, train
 
+from cvmlib.code_digest import RELEASED, code_digest, training_cells
 from cvmlib.data.dataset import load_dataset
 from cvmlib.errors import InputError
 from cvmlib.model.losses import LOSSES
 from cvmlib.stats import metrics
 from cvmlib.training import inputs
+from cvmlib.training.parameters import PARAMETERS
 from cvmlib.training.settings import TRAINING_VERSION, Settings
 
 CROP = {
@@ -52,6 +54,15 @@ def test_the_same_seed_gives_the_same_predictions(phantoms):
 def test_predictions_are_those_of_this_training_version(phantoms, values, expected):
     """If this fails, stored runs no longer match the code: undo the change or raise the version."""
     assert list(train(phantoms, **values)["p1"].tail(3)) == pytest.approx(expected, abs=0.01)
+
+
+def test_the_released_code_is_pinned():
+    found = code_digest(training_cells(ROOT / "notebooks" / "train.ipynb"), PARAMETERS)
+    assert found == RELEASED, (
+        "The training code has changed, so no stored or published run counts as done. If the same "
+        "settings would now give other predictions (see the test above), raise TRAINING_VERSION "
+        f'first. Then set RELEASED = "{found}" in cvmlib/code_digest.py.'
+    )
 
 
 @pytest.mark.parametrize("loss", LOSSES)

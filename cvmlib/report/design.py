@@ -53,6 +53,8 @@ def caveat(analysis: Analysis) -> str:
     """Marks a test of paper 1 that does not follow its protocol."""
     if analysis.study.is_question:
         return f" {where(analysis)}"
+    if analysis.results.plan.code:
+        return " with edited code"
     arms = map(analysis.study.settings_of, analysis.results.runs)
     return " with other settings" * any(settings.changes(*STRATEGY) for settings in arms)
 
@@ -87,8 +89,14 @@ def status(studies: list[Results]) -> Markdown:
         "**These results are synthetic. They come from drawn phantoms, and say nothing about "
         "patients or about real radiographs.**" * dataset.synthetic,
         f"Computed from {count(count_runs(studies), 'run')}. Data: {dataset.coverage}.",
+        *(code_note(results) for results in studies),
         f"Unfinished, with the runs done so far: {listing(unfinished)}." if unfinished else "",
     )
+
+
+def code_note(results: Results) -> str:
+    plan = results.plan
+    return f"*{literal(plan.name)}* ran on edited code ({literal(plan.code)})." if plan.code else ""
 
 
 def is_unfinished(results: Results) -> bool:
@@ -109,7 +117,7 @@ def strategies(studies: list[Analysis]) -> Markdown:
         "A *strategy* is a loss with its way of drawing images. An *arm* is one strategy on one "
         "task, and a *run* trains an arm from one random seed. The tasks are "
         f"{listing(tasks)}.",
-        text.bullets(_LOSSES.get(loss, f"The `{loss}` loss.") for loss in losses),
+        text.bullets(_LOSSES.get(loss, f"The {literal(loss)} loss.") for loss in losses),
     )
 
 
@@ -122,7 +130,11 @@ def protocol(analysis: Analysis) -> Markdown:
         f"{arm_name(analysis.results, arm)} has "
         f"{settings_list(settings.model_dump(include=differing))}."
         for arm, settings in arms.items()
-        if (differing := {k for k, v in settings if v != getattr(first, k) and k not in STRATEGY})
+        if (
+            differing := {
+                k for k, v in settings if v != getattr(first, k, None) and k not in STRATEGY
+            }
+        )
     ]
     departures = first.changes(*STRATEGY)
     papers = Settings().model_dump(include=set(departures))

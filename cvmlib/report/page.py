@@ -73,11 +73,13 @@ class Page:
                 if arms := list(analysis.results.runs):
                     settings = f", with {design.settings_list(shared)}" if shared else ""
                     name, source = literal(results.plan.name), design.source(analysis)
-                    caption = f"{scores} of *{name}*{settings}. {source}"
+                    caption = text.sentences(
+                        f"{scores} of *{name}*{settings}.", source, design.code_note(results)
+                    )
                     rows = loss_tables.score_rows(analysis, arms, with_paper=False)
                     tables.append(text.table(rows, caption, f"other-{len(tables)}"))
                     results = results.without(arms)
-        lead = "These runs differ in study, data or settings, and are never pooled with any above."
+        lead = "These runs differ in study, data, settings or code, and are never pooled."
         return text.blocks("## Other runs {.unnumbered}", lead, *tables) if tables else Markdown()
 
 

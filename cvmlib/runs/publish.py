@@ -31,9 +31,9 @@ def publish(results: Results, folder: Path) -> Results:
     results = Results(plan, merged, {n: e for n, e in diverged.items() if n not in known})
     if len(results.all_runs) < len(known):
         raise InputError(
-            f"{folder} holds runs on other data, or with settings or seeds that the study no "
-            "longer has. Publish under another params file's name, or delete that folder to "
-            "replace them."
+            f"{folder} holds runs on other data, from other training code, or with settings or "
+            "seeds that the study no longer has. Publish under another params file's name, or "
+            "delete that folder to replace them."
         )
     if not merged:
         raise InputError(f"The study {plan.name!r} has no finished run to publish.")
@@ -104,7 +104,8 @@ def read_published(folder: Path) -> Results:
             record = Record(
                 run=row["run"],
                 training_version=row["training_version"],
-                settings=Settings.parse(json.loads(row["settings"])),
+                settings=Settings.stored(json.loads(row["settings"])),
+                code=plan.code,
                 dataset=plan.dataset,
                 provenance=Provenance.model_validate(row),
             )

@@ -22,36 +22,44 @@ from cvmlib.runs.store import (
     load_run,
     run_name,
 )
-from cvmlib.runs.study import Study
+from cvmlib.runs.study import STORED, Study
 from cvmlib.stats.metrics import confusion
 
 
 class Plan(BaseModel, frozen=True):
-    """A study, bound to the dataset that it ran on."""
+    """A study, bound to the dataset and the code that it ran on."""
 
     format: int = FORMAT
     name: str
     study: Study
     dataset: DatasetSummary
+    code: str = ""
+    """The digest of the training code, if that is not as released."""
+    names: dict[str, dict[int, str]] = {}
+    """Each run's, by arm and seed, once saved. Other code may derive other names."""
 
     @property
     def size(self) -> int:
         return len(self.study.arms) * len(self.study.seeds)
 
     def run_name(self, arm: str, seed: int) -> str:
-        return run_name(self.study.settings_of(arm, seed), self.dataset)
+        saved = self.names.get(arm, {}).get(seed)
+        return saved or run_name(self.study.settings_of(arm, seed), self.dataset, self.code)
 
     def run_names(self, arm: str) -> list[str]:
         return [self.run_name(arm, seed) for seed in sorted(self.study.seeds)]
 
     def save(self, path: Path) -> None:
+        seeds = self.study.seeds
+        names = {arm: {seed: self.run_name(arm, seed) for seed in seeds} for arm in self.study.arms}
+        content = self.model_copy(update={"names": names}).model_dump_json(indent=2)
         with atomically(path) as draft:
-            draft.write_text(self.model_dump_json(indent=2) + "\n", "utf-8")
+            draft.write_text(content + "\n", "utf-8")
 
     @classmethod
     def load(cls, path: Path) -> "Plan":
         try:
-            plan = cls.model_validate_json(path.read_bytes())
+            plan = cls.model_validate_json(path.read_bytes(), context=STORED)
         except (OSError, ValueError) as error:
             raise DamagedRunError(f"{path}: not a study's record ({error})") from error
         check_format(plan.format, path)
@@ -107,8 +115,9 @@ def collect(plan: Plan, runs: Path) -> Results:
     return Results(plan, found, diverged)
 
 
-def plan_path(runs: Path, name: str, dataset: DatasetSummary) -> Path:
-    return runs / "studies" / f"{name}-{dataset.fingerprint[:12]}.json"
+def plan_path(runs: Path, plan: Plan) -> Path:
+    parts = filter(None, [plan.name, plan.dataset.fingerprint[:12], plan.code])
+    return runs / "studies" / f"{'-'.join(parts)}.json"
 
 
 def stored_plans(runs: Path) -> list[Plan]:

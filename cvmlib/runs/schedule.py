@@ -7,8 +7,9 @@ import signal
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,11 +39,25 @@ class Job:
     def notebook(self, runs: Path) -> Path:
         return runs / "notebooks" / f"{self.run}.ipynb"
 
+    def error(self, runs: Path) -> str:
+        """What stopped the run, as its notebook has it."""
+        with suppress(OSError, ValueError, KeyError):
+            cells = json.loads(self.notebook(runs).read_bytes())["cells"]
+            for output in (output for cell in cells for output in cell.get("outputs", [])):
+                if output["output_type"] == "error":
+                    return f"{output['ename']}: {output['evalue']}"
+        return (
+            "It ended without an error of its own, as when the system kills it for want of memory."
+        )
 
-def default_jobs() -> int:
+
+def default_jobs(device: str = "auto") -> int:
     """One process a core while memory allows, or two for each GPU."""
     by_memory = psutil.virtual_memory().total // _BYTES_A_RUN
-    return max(1, min(2 * _visible_gpus() or usable_cores(), usable_cores(), by_memory))
+    gpus = min(_visible_gpus(), 1) if ":" in device else _visible_gpus()
+    if device == "cpu":
+        gpus = 0
+    return max(1, min(2 * gpus or usable_cores(), usable_cores(), by_memory))
 
 
 def _visible_gpus() -> int:
@@ -66,14 +81,19 @@ def find_profile(name: str) -> Path:
 
 
 def train_all(
-    jobs: list[Job], places: dict[str, Any], at_once: int | None, profile: Path | None
+    jobs: list[Job],
+    places: dict[str, Any],
+    at_once: int | None,
+    profile: Path | None,
+    check_inputs: Callable[[], None],
 ) -> list[Job]:
     """Run the jobs in order, past any failure, and return those that failed.
 
-    `places` holds the notebook's `data`, `external` and `runs`.
+    `places` holds the notebook's parameters other than the settings. `check_inputs` raises if the
+    data or the code has changed, after which runs are stored under names that we do not expect.
     """
     runs = Path(places["runs"])
-    at_once = at_once or (_JOBS_IN_A_QUEUE if profile else default_jobs())
+    at_once = at_once or (_JOBS_IN_A_QUEUE if profile else default_jobs(places["device"]))
     snakefile = require_project() / "Snakefile"
     # Snakemake gets a new folder each time. The store alone says what is done, so a kill
     # leaves no stale lock, and Snakemake never removes a finished run as incomplete.
@@ -95,7 +115,8 @@ def train_all(
                 preexec_fn=_hear_only_us if profile else None,
             )
         try:
-            _show_progress(_ended(jobs, work, process), len(jobs), at_once, runs, log)
+            ended = _ended(jobs, work, process)
+            _show_progress(ended, len(jobs), at_once, runs, log, check_inputs)
             process.wait()
         finally:
             _stop(process, gently=bool(profile))
@@ -120,7 +141,14 @@ def _ended(jobs: list[Job], work: Path, process: subprocess.Popen) -> Iterator[J
             yield job
 
 
-def _show_progress(ended: Iterator[Job], total: int, at_once: int, runs: Path, log: Path) -> None:
+def _show_progress(
+    ended: Iterator[Job],
+    total: int,
+    at_once: int,
+    runs: Path,
+    log: Path,
+    check_inputs: Callable[[], None],
+) -> None:
     print(f"Training {min(at_once, total)} at a time. Each epoch is logged in {log}", flush=True)
     start = time.monotonic()
     for done, job in enumerate(ended, start=1):
@@ -128,10 +156,16 @@ def _show_progress(ended: Iterator[Job], total: int, at_once: int, runs: Path, l
         waves_done, waves = -(-done // at_once), -(-total // at_once)
         left = tqdm.format_interval((time.monotonic() - start) / waves_done * (waves - waves_done))
         account = job.notebook(runs) if job.notebook(runs).exists() else log
-        outcome = "done" if is_finished(runs / job.run) else f"FAILED, see {account}"
+        is_done = is_finished(runs / job.run)
+        if not is_done:
+            check_inputs()
+        outcome = "done" if is_done else f"FAILED, see {account}"
         if epoch := diverged_in(runs / job.run):
             outcome = f"diverged in epoch {epoch}"
         print(f"[{done}/{total}] {job}: {outcome}; about {left} left", flush=True)
+        if not is_done and not epoch:
+            print(textwrap.indent(job.error(runs), "  "), file=sys.stderr, flush=True)
+    check_inputs()
 
 
 def _hear_only_us() -> None:

@@ -22,10 +22,12 @@ WEIGHTS = "weights.safetensors"
 _TABLES = ("history.csv", "predictions.csv")
 
 
-def run_name(settings: Settings, dataset: DatasetSummary) -> str:
+def run_name(settings: Settings, dataset: DatasetSummary, code: str = "") -> str:
     """Readable at the front, and unique through the identity at the end."""
-    devices = [dataset.device_fingerprint] * settings.leave_device_out
-    identity = digest(settings.changes(), dataset.fingerprint, TRAINING_VERSION, *devices)[:12]
+    more = [dataset.device_fingerprint] if settings.leave_device_out else []
+    if code:
+        more.append(code)
+    identity = digest(settings.changes(), dataset.fingerprint, TRAINING_VERSION, *more)[:12]
     task = settings.task.replace(",", "_")
     mark = "-leaky" * settings.leaks
     return f"{dataset.name}-{task}-{settings.loss}{mark}-seed{settings.seed}-{identity}"
@@ -53,6 +55,8 @@ class Record(BaseModel, frozen=True):
     format: int = FORMAT
     run: str
     training_version: int = TRAINING_VERSION
+    code: str = ""
+    """The digest of the training code, if that is not as released."""
     settings: Settings
     dataset: DatasetSummary
     provenance: Provenance
@@ -123,10 +127,10 @@ def read_record(folder: Path) -> Record:
         for name in (*_TABLES, *[WEIGHTS] * (folder / WEIGHTS).exists()):
             if file_digest(folder / name) != content["checksums"][name]:
                 raise ValueError(f"{name} is not as it was written")
-        return Record(**content)
+        return Record(**content | {"settings": Settings.stored(content["settings"])})
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise DamagedRunError(f"{folder}: not a whole run ({error})") from error
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from cvmlib.checking import Strict, Whole, describe_problems, one_of
@@ -11,10 +11,14 @@ from cvmlib.errors import InputError, unknown
 from cvmlib.locator.registry import register
 from cvmlib.runs.search import Search, Skipped
 from cvmlib.stats.metrics import METRICS
+from cvmlib.training.screening import DataChoice
 from cvmlib.training.settings import Settings
 
 # Paper 1's open questions that need runs of their own.
 Question = Literal["crop", "imbalance", "grouping", "learning", "devices"]
+
+# The context in which to validate a study that ran, perhaps with other code than today's.
+STORED = {"stored": True}
 
 
 class Base(Strict, frozen=True):
@@ -35,10 +39,7 @@ class Contrasts(Strict, frozen=True):
     )
 
 
-class Study(Strict, frozen=True):
-    data: str = Field(default="phantom", exclude=True)
-    """Never stored: a path may say more than its owner wants to publish."""
-    external: str | None = Field(default=None, exclude=True)
+class Study(DataChoice, frozen=True):
     seeds: list[Whole] = Field(min_length=1)
     settings: dict[str, Any] = {}
     arms: dict[str, dict[str, Any]] = Field(min_length=1)
@@ -56,13 +57,18 @@ class Study(Strict, frozen=True):
     """A search's draws that cost too much. Like its arms, they are filled in on reading."""
 
     def settings_of(self, arm: str, seed: int = 0) -> Settings:
-        return Settings.parse(self.settings | self.arms[arm] | {"seed": seed})
+        values = self.settings | self.arms[arm] | {"seed": seed}
+        try:
+            return Settings.parse(values)
+        except InputError:
+            # Only a stored study can have these.
+            return Settings.stored(values)
 
     @field_validator("seeds")
     @classmethod
     def _distinct(cls, seeds: list[int]) -> list[int]:
-        if len(set(seeds)) < len(seeds) or min(seeds) < 0:
-            raise ValueError("each seed should be 0 or more, and appear once")
+        if len(set(seeds)) < len(seeds) or not 0 <= min(seeds) <= max(seeds) < 2**32:
+            raise ValueError("each seed should be from 0 to 2³² − 1, and appear once")
         return seeds
 
     @field_validator("settings")
@@ -78,7 +84,9 @@ class Study(Strict, frozen=True):
         return {arm: cls._without_paths(values) for arm, values in arms.items()}
 
     @model_validator(mode="after")
-    def _arms_are_valid(self) -> Self:
+    def _arms_are_valid(self, info: ValidationInfo) -> Self:
+        if info.context == STORED:
+            return self
         if self.settings.get("oversample") == "before_split":
             raise ValueError("`oversample: before_split` leaks, so each arm must ask for it itself")
         seen: dict[Settings, str] = {}
@@ -86,7 +94,7 @@ class Study(Strict, frozen=True):
             if "seed" in self.settings | values:
                 raise ValueError(f"arm {arm!r}: list seeds under `seeds`, not as a setting")
             try:
-                twin = seen.setdefault(self.settings_of(arm), arm)
+                twin = seen.setdefault(Settings.parse(self.settings | values), arm)
             except InputError as error:
                 raise ValueError(f"arm {arm!r}: {error}") from None
             if twin != arm:

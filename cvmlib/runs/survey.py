@@ -1,4 +1,4 @@
-"""Everything in a runs folder, sorted into studies. Datasets and protocols are never pooled."""
+"""Everything in a runs folder, sorted into studies. Data, protocols and code are never pooled."""
 
 from collections import defaultdict
 from datetime import datetime
@@ -7,7 +7,7 @@ from pathlib import Path
 from cvmlib.files import digest
 from cvmlib.runs.results import Plan, Results, collect, plan_path, stored_plans
 from cvmlib.runs.store import Run, is_finished, load_run
-from cvmlib.runs.study import Contrasts, Study
+from cvmlib.runs.study import STORED, Contrasts
 from cvmlib.training.settings import Settings
 
 BY_HAND = "runs made by hand"
@@ -37,7 +37,7 @@ def survey_runs(runs: Path) -> tuple[list[Results], list[str]]:
             for run in results.all_runs
         ]
         if plan.name != BY_HAND:
-            times.append(plan_path(runs, plan.name, plan.dataset).stat().st_mtime)
+            times.append(plan_path(runs, plan).stat().st_mtime)
         last_used[plan.dataset.fingerprint] = max(last_used[plan.dataset.fingerprint], *times)
     studies.sort(key=lambda results: -last_used[results.plan.dataset.fingerprint])
     return studies, sorted(folder.name for folder in set(others) - set(whole))
@@ -48,7 +48,8 @@ def _by_protocol(runs: list[Run]) -> list[Results]:
     for run in sorted(runs, key=lambda run: run.record.settings.seed):
         record = run.record
         protocol = record.settings.changes("seed", *STRATEGY)
-        groups[digest(record.dataset.fingerprint, record.training_version, protocol)].append(run)
+        code = record.training_version, record.code
+        groups[digest(record.dataset.fingerprint, code, protocol)].append(run)
     return [_as_study(group) for group in groups.values()]
 
 
@@ -64,19 +65,22 @@ def _as_study(runs: list[Run]) -> Results:
     varied = [arm for arm, values in arms.items() if {"sampler", "gamma"} & set(values)]
     pairs = [("three: ordinal", f"three: {loss}") for loss in ("ce", "weighted", "focal")]
     planned = [pair for pair in pairs if set(pair) <= set(arms)]
-    study = Study(
-        seeds=sorted({run.record.settings.seed for run in runs}),
-        settings=shared,
-        arms=arms,
-        titles=titles,
-        sensitivity=varied if len(varied) < len(arms) else [],
-        contrasts={
-            "Ordinal against the other losses": Contrasts(pairs=planned, alternative="better")
-        }
-        if planned
-        else {},
+    content = {
+        "seeds": sorted({run.record.settings.seed for run in runs}),
+        "settings": shared,
+        "arms": arms,
+        "titles": titles,
+        "sensitivity": varied if len(varied) < len(arms) else [],
+    }
+    if planned:
+        family = Contrasts(pairs=planned, alternative="better")
+        content["contrasts"] = {"Ordinal against the other losses": family}
+    first = runs[0].record
+    plan = Plan.model_validate(
+        {"name": BY_HAND, "study": content, "dataset": first.dataset, "code": first.code},
+        context=STORED,
     )
-    return Results(Plan(name=BY_HAND, study=study, dataset=runs[0].record.dataset), dict(by_arm))
+    return Results(plan, dict(by_arm))
 
 
 def _title(settings: Settings) -> str:

@@ -1,35 +1,45 @@
 """What `cvm study` and `cvm publish` do, from a params file on."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from cvmlib.data.dataset import NAMED, load_dataset
+from pydantic import ValidationError
+
+from cvmlib.checking import describe_problems
+from cvmlib.code_digest import library_digest, training_cells
+from cvmlib.data.dataset import NAMED
 from cvmlib.errors import InputError, unknown
-from cvmlib.files import project_root, results_folder
+from cvmlib.files import project_root, require_project, results_folder
 from cvmlib.runs.publish import publish, published_studies
 from cvmlib.runs.ranking import best_trial
 from cvmlib.runs.results import Plan, Results, collect, plan_path, stored_plans
 from cvmlib.runs.schedule import Job, find_profile, train_all
 from cvmlib.runs.store import diverged_in, is_finished, note_divergence, save_run
-from cvmlib.runs.study import read_study
+from cvmlib.runs.study import Study, read_study
+from cvmlib.runs.trying import try_backbone
+from cvmlib.training.parameters import edited_code
 from cvmlib.training.partitions import partition
+from cvmlib.training.screening import DataChoice, open_dataset
 
 
 @dataclass(frozen=True)
 class Options:
     """Those of `cvm study`."""
 
-    data: str | None = None
-    external: str | None = None
+    data: Mapping[str, Any] = field(default_factory=dict)
+    """The keys of `DataChoice`. Those that are given override the params file's."""
     seeds: Sequence[int] = ()
     arms: Sequence[str] = ()
     at_once: int | None = None
     profile: str | None = None
     dry_run: bool = False
     reuse_published: bool = False
+    device: str = "auto"
 
 
 class Checked(NamedTuple):
@@ -38,33 +48,34 @@ class Checked(NamedTuple):
     plan: Plan
     options: Options
     notes: list[str]
-    sources: dict[str, str | None]
-    """The notebook's `data` and `external`."""
+    data: DataChoice
     profile: Path | None
 
 
 def check_study(params: Path, options: Options) -> Checked:
     """Fail now, and not after hours of training, if a name is wrong or an arm lacks images."""
     profile = find_profile(options.profile) if options.profile else None
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", options.device):
+        raise InputError(unknown("device", options.device, ["auto", "cpu", "cuda", "mps"]))
     study = read_study(params)
     study.require_arms(list(options.arms))
     for seed in set(options.seeds) - set(study.seeds):
         raise InputError(f"{params}: {unknown('seed', seed, map(str, study.seeds))}")
-    data = _source(options.data, study.data) or "phantom"
-    external = _source(options.external, study.external)
-    dataset = load_dataset(data, external)
+    code, data = _present_code(), _chosen_data(study, options.data)
+    dataset = open_dataset(data)
     for arm in options.arms or study.arms:
         try:
             partition(dataset.images, study.settings_of(arm))
+            try_backbone(study.settings_of(arm))
         except InputError as error:
             raise InputError(f"{params}: arm {arm!r}: {error}") from None
-    plan = Plan(name=params.stem, study=study, dataset=dataset.summary)
-    return Checked(plan, options, dataset.notes, {"data": data, "external": external}, profile)
+    plan = Plan(name=params.stem, study=study, dataset=dataset.summary, code=code)
+    return Checked(plan, options, dataset.notes, data, profile)
 
 
 def run_study(checked: Checked, runs: Path) -> list[Job]:
     """Train what is missing, seed by seed across arms, and return the jobs that failed."""
-    plan, options, notes, sources, profile = checked
+    plan, options, notes, data, profile = checked
     study, seeds, arms = plan.study, options.seeds, options.arms
     jobs = [
         Job(plan.run_name(arm, seed), arm, study.settings_of(arm, seed))
@@ -83,35 +94,82 @@ def run_study(checked: Checked, runs: Path) -> list[Job]:
     missing = [job for job in jobs if not is_finished(runs / job.run)]
     pending = [job for job in missing if job.run not in published and not is_settled(job)]
     print(*notes, f"Data: {plan.dataset}.", sep="\n")
+    if pending and options.device != "auto" and not profile:
+        from cvmlib.training import hardware
+
+        hardware.choose(options.device)
+    if plan.code:
+        print(f"Code: not as released, so these runs are its own ({plan.code}).")
     print(f"Runs: {len(jobs) - len(pending)} of {len(jobs)} are done, {len(pending)} to train.")
     if options.dry_run:
         print(*(f"  {job}: {job.run}" for job in pending), sep="\n")
         return []
-    plan.save(plan_path(runs, plan.name, plan.dataset))
+    plan.save(plan_path(runs, plan))
     for job in missing:
         if job.run in published:
             save_run(published[job.run], runs)
         elif job.run in diverged:
             note_divergence(runs / job.run, diverged[job.run])
-    places = sources | {"runs": str(runs)}
-    failed = train_all(pending, places, options.at_once, profile) if pending else []
+    places = dict(data, runs=str(runs), device=options.device)
+    check_inputs = partial(_require_unchanged, checked)
+    failed = train_all(pending, places, options.at_once, profile, check_inputs) if pending else []
     if study.search and (best := best_trial(collect(plan, runs))):
         print(f"Best by held-out {study.search.metric}: {best}, {json.dumps(study.arms[best])}")
     return [job for job in failed if not is_settled(job)]
 
 
 def publish_study(params: Path, runs: Path) -> tuple[Results, Path]:
-    """Publish the study's runs on the dataset that it last ran on."""
+    """Publish the study's runs on the dataset and the code that it last ran on."""
     study = read_study(params)
     plans = [plan for plan in stored_plans(runs) if plan.name == params.stem]
     if not plans:
         raise InputError(f"{runs}: no study named {params.stem!r} has run here. See `cvm study`.")
-    plan = Plan(name=params.stem, study=study, dataset=plans[-1].dataset)
+    plan = plans[-1]
+    if study.model_dump() != plan.study.model_dump():
+        plan = Plan(name=plan.name, study=study, dataset=plan.dataset, code=plan.code)
     folder = results_folder() / plan.name
     return publish(collect(plan, runs), folder), folder
 
 
-def _source(given: str | None, in_file: str | None) -> str | None:
+def _present_code() -> str:
+    return edited_code(training_cells(require_project() / "notebooks" / "train.ipynb"))
+
+
+def _chosen_data(study: Study, options: Mapping[str, Any]) -> DataChoice:
     """A path on the command line starts from here, and one in a params file from the project."""
-    data, base = (given, Path.cwd()) if given else (in_file, project_root())
-    return str(base / Path(data).expanduser()) if data and data not in NAMED else data
+    given = {name: value for name, value in options.items() if value}
+    values = {name: getattr(study, name) for name in DataChoice.model_fields}
+    try:
+        typed = DataChoice(**given)
+    except ValidationError as error:
+        raise InputError(describe_problems(error)) from None
+    for name in given:
+        value = getattr(typed, name)
+        values[name] = values[name] | value if isinstance(value, dict) else value
+    for name in ("data", "external"):
+        if values[name] and values[name] not in NAMED:
+            base = Path.cwd() if name in given else project_root()
+            values[name] = str(base / Path(values[name]).expanduser())
+    # The locator does not recognise a neck by itself, and all arms must have the same images.
+    if any(study.settings_of(arm).input == "cropped" for arm in study.arms):
+        values["keep_unrecognised"] = True
+    return DataChoice(**values)
+
+
+def _require_unchanged(checked: Checked) -> None:
+    advice = (
+        "changed while the study ran, so it has stopped. Every finished run is kept. Run the "
+        "command again to train what the change calls for, or undo it to carry on as before."
+    )
+    labels = f"The labels or images of {checked.data.data}"
+    if checked.data.external:
+        labels += f" or {checked.data.external}"
+    library_digest.cache_clear()
+    if _present_code() != checked.plan.code:
+        raise InputError(f"The training code {advice}")
+    try:
+        now, before = open_dataset(checked.data).summary, checked.plan.dataset
+    except InputError as error:
+        raise InputError(f"{labels} {advice}\n{error}") from None
+    if (now.fingerprint, now.device_fingerprint) != (before.fingerprint, before.device_fingerprint):
+        raise InputError(f"{labels} {advice}")

@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from cvmlib.code_digest import library_digest
 from cvmlib.data.cache import Arrays, map_decoded, remembered
 from cvmlib.data.dataset import Dataset
 from cvmlib.data.images import resize
@@ -15,7 +16,7 @@ from cvmlib.locator.boxes import Box, cut
 from cvmlib.locator.locate import Location
 from cvmlib.training.located import check_refusals, map_located
 from cvmlib.training.partitions import Partition, partition
-from cvmlib.training.settings import TRAINING_VERSION, Settings
+from cvmlib.training.settings import Settings
 
 # A crop is stored with this much around it, so that a moved view still shows the neck.
 MARGIN = 4 / 3
@@ -68,7 +69,7 @@ def _stored_pixels(images: pd.DataFrame, settings: Settings) -> np.ndarray:
             )
         return {"pixels": np.stack(pixels)}
 
-    key: list[object] = [TRAINING_VERSION, list(images["sha256"]), settings.size]
+    key: list[object] = [library_digest(), list(images["sha256"]), settings.size]
     if settings.input == "crop":
         check_refusals(images, settings.locator)
         key += [settings.locator, settings.straighten, settings.box_scale]

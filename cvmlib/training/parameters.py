@@ -1,26 +1,32 @@
 """Read a notebook's parameters, which papermill itself does not check."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from cvmlib.checking import describe_problems, refuse_unknown
+from cvmlib.code_digest import RELEASED, code_digest, outdated_notebook
 from cvmlib.errors import InputError
 from cvmlib.files import project_root, runs_folder
-from cvmlib.locator.training import LocatorSettings
+from cvmlib.training.screening import DataChoice
 from cvmlib.training.settings import Settings
 
+if TYPE_CHECKING:
+    from cvmlib.locator.training import LocatorSettings
+
+PARAMETERS = [*Settings.model_fields, *DataChoice.model_fields, "runs", "device", "threads"]
 # Paper 1's rate needs its 30 epochs. These learn from the phantoms within five minutes.
 _ON_PHANTOMS = {"epochs": 8, "learning_rate": 1e-3}
 
 
 def training_settings(namespace: Mapping[str, Any]) -> Settings:
     """The checked settings, from the variables of `train.ipynb`."""
-    places = ["data", "external", "runs", "device", "threads"]
-    refuse_unknown(namespace, [*Settings.model_fields, *places])
+    refuse_unknown(namespace, PARAMETERS)
+    if absent := [name for name in PARAMETERS if name not in namespace]:
+        raise outdated_notebook(f"This notebook has no parameter {absent[0]!r}")
     values = {name: namespace[name] for name in Settings.model_fields}
     for name, on_phantoms in _ON_PHANTOMS.items():
         if values[name] is None:
@@ -31,8 +37,27 @@ def training_settings(namespace: Mapping[str, Any]) -> Settings:
     return Settings.parse(values)
 
 
-def locator_settings(namespace: Mapping[str, Any]) -> LocatorSettings:
+def data_choice(namespace: Mapping[str, Any]) -> DataChoice:
+    """Which data to use, from the variables of `train.ipynb` or `audit.ipynb`."""
+    values = {name: namespace[name] for name in DataChoice.model_fields if name in namespace}
+    if namespace.get("input") == "cropped":
+        values["keep_unrecognised"] = True
+    try:
+        return DataChoice(**values)
+    except ValidationError as error:
+        raise InputError(describe_problems(error)) from None
+
+
+def edited_code(cells: Iterable[str]) -> str:
+    """Nothing for the released code, and otherwise the digest of these cells and the library."""
+    found = code_digest(cells, PARAMETERS)
+    return "" if found == RELEASED else found
+
+
+def locator_settings(namespace: Mapping[str, Any]) -> "LocatorSettings":
     """The checked settings, from the variables of `locator.ipynb`."""
+    from cvmlib.locator.training import LocatorSettings  # It imports torch.
+
     refuse_unknown(namespace, [*LocatorSettings.model_fields, "data", "device", "threads"])
     values = {name: namespace[name] for name in LocatorSettings.model_fields}
     if values["steps"] is None:

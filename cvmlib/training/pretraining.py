@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cvmlib.code_digest import library_digest
 from cvmlib.data.cache import Arrays, remembered
-from cvmlib.model.networks import Truncated
+from cvmlib.model.networks import Truncated, move_to
 from cvmlib.model.optimiser import Optimiser
 from cvmlib.training.drawn_spines import MEASUREMENTS, draw_spines
-from cvmlib.training.settings import SPINES_A_STEP, TRAINING_VERSION, Settings
+from cvmlib.training.settings import SPINES_A_STEP, Settings
 
 
 def pretrained_features(settings: Settings, device: torch.device) -> dict[str, Tensor]:
@@ -18,7 +19,7 @@ def pretrained_features(settings: Settings, device: torch.device) -> dict[str, T
         torch.manual_seed(0)
         random, steps = torch.Generator().manual_seed(0), settings.pretraining_steps
         network = Truncated(settings.backbone, settings.stages, MEASUREMENTS, settings.pretrained)
-        optimiser = Optimiser(network.to(device), 1e-3, weight_decay=0.05, cycle_steps=steps)
+        optimiser = Optimiser(move_to(device, network), 1e-3, weight_decay=0.05, cycle_steps=steps)
         for step in range(1, steps + 1):
             images, measurements = draw_spines(SPINES_A_STEP, settings.size, random)
             error = functional.smooth_l1_loss(
@@ -31,7 +32,7 @@ def pretrained_features(settings: Settings, device: torch.device) -> dict[str, T
 
     network = [settings.backbone, settings.pretrained, settings.stages, settings.size]
     key = [
-        TRAINING_VERSION,
+        library_digest(),
         device.type,
         torch.get_num_threads(),
         settings.pretraining_steps,

@@ -19,13 +19,13 @@ from cvmlib.locator.registry import register
 from cvmlib.model.layouts import FILTERS
 from cvmlib.model.losses import LOSSES
 
-# Raise this only when the same settings and data would give other predictions.
+# Raise this only when a release would give other predictions from the same settings and data.
 # It is part of every run's identity, so every stored run would be trained again.
 TRAINING_VERSION = 1
 SPINES_A_STEP = 16
 
 
-class Settings(BaseModel, frozen=True, extra="forbid"):
+class Settings(BaseModel, frozen=True, extra="allow"):
     """The defaults are paper 1's protocol.
 
     Only values that differ from them enter a run's identity. So a default never changes, and a
@@ -143,6 +143,15 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
             update["locator"] = register(settings.locator)
         return settings.model_copy(update=update)
 
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> Self:
+        """Unchecked, if they come from code with a loss or setting that this installation lacks."""
+        try:
+            return cls(**values)
+        except ValidationError:
+            frozen = {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
+            return cls.model_construct(None, **frozen)
+
     def _without_effect(self) -> list[str]:
         loss = LOSSES[self.loss]
         has_effect = {
@@ -175,7 +184,8 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def effective_sampler(self) -> str:
-        return LOSSES[self.loss].sampler if self.sampler == "auto" else self.sampler
+        is_left_to_loss = self.sampler == "auto" and self.loss in LOSSES
+        return LOSSES[self.loss].sampler if is_left_to_loss else self.sampler
 
     @property
     def effective_filters(self) -> tuple[int, ...]:
