@@ -101,7 +101,12 @@ def test_every_way_of_saving_the_sheet_gives_the_same_dataset(lab):
 
 def test_a_folder_is_searched_for_its_sheet_but_predictions_are_no_labels(lab):
     clean = load_dataset(sheet(lab, ROWS)).summary
-    sheet(lab, [[name, 1, 1] for name, _ in ROWS], ("file", "stage", "p_cs1"), "stages.csv")
+    sheet(
+        lab,
+        [[name, 1, 1, 1] for name, _ in ROWS],
+        ("file", "stage", "stage_low", "p_cs1"),
+        "stages.csv",
+    )
     assert load_dataset(lab).summary == clean
     sheet(lab, ROWS, name="old.csv")
     with pytest.raises(InputError, match=r"labels\.csv and old\.csv each hold labels"):

@@ -58,9 +58,7 @@ def _sheets_in(folder: Path, named: Named) -> tuple[dict[Path, sheets.Sheet], li
     for path in sorted(folder.iterdir()):
         if path.suffix.lower() in sheets.SUFFIXES and path.is_file() and not is_stray(path):
             try:
-                # A table from `cvm predict` holds a model's guesses, not labels.
-                if "p_cs1" not in (sheet := sheets.read_sheet(path, named)).header:
-                    found[path] = sheet
+                found[path] = sheets.read_sheet(path, named, skip_predictions=True)
             except sheets.NoTableError as error:
                 refusals.append(str(error))
     return found, refusals

@@ -45,7 +45,8 @@ class Sheet:
         return said
 
 
-def read_sheet(path: Path, named: Named | None = None) -> Sheet:
+def read_sheet(path: Path, named: Named | None = None, skip_predictions: bool = False) -> Sheet:
+    """A table from `cvm predict` holds a model's guesses, so a search for labels skips it."""
     if (size := path.stat().st_size) > MAX_BYTES:
         raise InputError(f"{path}: {size:,} bytes; the limit for a sheet is {MAX_BYTES:,}.")
     named, is_workbook = named or {}, path.suffix.lower() in workbooks.SUFFIXES
@@ -53,7 +54,11 @@ def read_sheet(path: Path, named: Named | None = None) -> Sheet:
         workbooks.worksheets(path) if is_workbook else ((g, set()) for g in text_grids(path))
     )
     try:
-        sheets = [sheet for grid, hidden in grids if (sheet := _table_in(grid, hidden, named))]
+        sheets = [
+            sheet
+            for grid, hidden in grids
+            if (sheet := _table_in(grid, hidden, named, skip_predictions))
+        ]
     except InputError as doubt:
         raise InputError(f"{path}: {doubt}") from None
     if not sheets:
@@ -88,10 +93,14 @@ def text_grids(path: Path) -> Iterator[Grid]:
             raise InputError(f"{path}, line {rows.line_num}: {error}") from error
 
 
-def _table_in(grid: Grid, hidden: set[int] | None, named: Named) -> Sheet | None:
+def _table_in(
+    grid: Grid, hidden: set[int] | None, named: Named, skip_predictions: bool
+) -> Sheet | None:
     for position, header in enumerate(grid[:_ROWS_OF_TITLE]):
         body = enumerate(grid[position + 1 :], start=position + 2)
         rows = {number: row for number, row in body if any(row) and row != header}
+        if "p_cs1" in header and skip_predictions:
+            return None
         if columns := find_roles(header, list(rows.values()), named):
             return Sheet(header, columns, rows, hidden)
     return None
