@@ -54,3 +54,5 @@ dependencies:
       - snakemake-executor-plugin-slurm
       # JPEG in DICOM files, and 16-bit colour
       - imagecodecs>=2026.1.14
+      # A phone's HEIC photos
+      - pi-heif>=1.4

@@ -1,5 +1,4 @@
 import os
-import sys
 import zipfile
 from pathlib import Path
 
@@ -231,8 +230,7 @@ def test_avif(tmp_path):
     assert distance(tmp_path / "a.avif") < 3
 
 
-def test_heic_is_read_once_its_decoder_is_installed(tmp_path):
-    pytest.importorskip("pi_heif")
+def test_a_phones_heic_is_read_upright(tmp_path):
     (tmp_path / "a.heic").write_bytes(RAMP_AS_HEIC)
     assert np.abs(read_radiograph(tmp_path / "a.heic") - RAMP).mean() < 3
 
@@ -257,15 +255,13 @@ def test_several_full_size_pages_are_refused(tmp_path, suffix):
 
 
 @pytest.mark.filterwarnings("ignore:End of file")
-def test_a_refusal_names_its_cause(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pi_heif", None)
+def test_a_refusal_names_its_cause(tmp_path):
     IMAGE.save(tmp_path / "a.pdf")
     for name in ("a.zip", "a.docx"):
         with zipfile.ZipFile(tmp_path / name, "w") as archive:
             archive.writestr("a", "b")
     (tmp_path / "a.txt").write_text("notes")
     (tmp_path / "empty.png").touch()
-    (tmp_path / "a.heic").write_bytes(RAMP_AS_HEIC)
     save_dicom(tmp_path / "frames.dcm", np.stack([PIXELS] * 3))
     IMAGE.save(tmp_path / "cut.png")
     save_dicom(tmp_path / "cut.dcm", PIXELS)
@@ -279,7 +275,6 @@ def test_a_refusal_names_its_cause(tmp_path, monkeypatch):
         "a.docx": "an office document",
         "a.txt": "not a PNG",
         "empty.png": "an empty file",
-        "a.heic": "a HEIC photo.*pip install pi-heif",
         "frames.dcm": "holds 3 images",
         **dict.fromkeys(["cut.png", "cut.dcm", "cut-rle.dcm"], "truncated or damaged"),
         "pipe": "a pipe",

@@ -93,7 +93,7 @@ def test_every_import_is_a_declared_dependency():
         return re.split("[<>=]", name)[0].lower().replace("_", "-").replace(".", "-")
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    declared = project["dependencies"] + project["optional-dependencies"]["heic"]
+    declared = project["dependencies"]
     imported = {
         (getattr(node, "module", None) or node.names[0].name).partition(".")[0]
         for path in (ROOT / "cvmlib").rglob("*.py")

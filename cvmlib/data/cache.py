@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
+from cvmlib.code_digest import source_digest
 from cvmlib.data.images import UnreadableImageError, read_radiograph
 from cvmlib.errors import InputError
 from cvmlib.files import atomically, cache_folder, digest, file_digest, usable_cores
@@ -39,10 +41,17 @@ def remembered(kind: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
     return arrays
 
 
-def file_state(path: Path) -> tuple[str, int, int, int]:
-    """What changes whenever a file does, even if its size and date are kept."""
+@cache
+def _reader_digest() -> str:
+    modules = "images", "decoding", "dicom", "pictures"
+    return source_digest(*(f"data/{name}.py" for name in modules))
+
+
+def file_state(path: Path) -> tuple[str, int, int, int, str]:
+    """What changes whenever a file or its reader does, even if its size and date are kept."""
     state = path.stat()
-    return str(path.absolute()), state.st_size, state.st_mtime_ns, state.st_ctime_ns
+    times = state.st_mtime_ns, state.st_ctime_ns
+    return str(path.absolute()), state.st_size, *times, _reader_digest()
 
 
 def decoded(path: Path) -> Arrays:

@@ -9,7 +9,6 @@ from PIL import Image, ImageOps, ImageSequence
 from PIL.ExifTags import Base as Tag
 
 from cvmlib.data.decoding import (
-    RefusedError,
     check_size,
     pixel_aspect,
     several_images,
@@ -45,11 +44,8 @@ def read_picture(stream: BinaryIO, start: bytes) -> Image.Image:
 
 
 def _open_heic(stream: BinaryIO) -> Image.Image:
-    try:
-        import pi_heif
-    except ModuleNotFoundError as error:
-        # Its libraries are under the LGPL, so it is installed only by choice.
-        raise RefusedError("a HEIC photo; save it as JPEG, or run `pip install pi-heif`") from error
+    import pi_heif  # Seldom needed.
+
     return pi_heif.HeifImageFile(stream)
 
 
