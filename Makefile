@@ -33,6 +33,7 @@ figure: env
 benchmark: env
 	$(RUN) python benchmarks/training.py $(if $(DATA),--data "$(DATA)")
 	$(RUN) python benchmarks/staging.py $(if $(DATA),--data "$(DATA)")
+	$(RUN) python benchmarks/robustness.py $(if $(DATA),--data "$(DATA)")
 	$(RUN) python benchmarks/scale.py
 
 env: .conda/.built

@@ -132,12 +132,17 @@ def predict(
     model: Annotated[
         Path | None, Option(help="A file from `cvm build`. [default: the shipped one]")
     ] = None,
+    points: Annotated[Path | None, Option(help="A table of each image's 13 points.")] = None,
+    mix: Annotated[
+        str | None, Option(help="Your clinic's counts or shares of CS1 to CS6: 20,25,25,15,10,5.")
+    ] = None,
 ) -> None:
-    """Stage radiographs. Exits with 1 if any gets no stage. For research only."""
+    """Stage and measure radiographs. Exits with 1 if any gets no stage. For research only."""
+    shares = _shares(mix) if mix is not None else None
     with quick_imports():
         from cvmlib.stager.files import write_stages
 
-    statuses = write_stages(paths, out, model, report)
+    statuses = write_stages(paths, out, model, report, points, shares)
     print(f"Staged {statuses['ok']} of {statuses.total()}: {out}")
     for status, images in statuses.most_common():
         if status != "ok":
@@ -172,6 +177,13 @@ def build(
 
 def _items(options: list[str] | None) -> list[str]:
     return [item.strip() for option in options or [] for item in option.split(",")]
+
+
+def _shares(mix: str) -> list[float]:
+    try:
+        return [float(item.removesuffix("%")) for item in _items([mix])]
+    except ValueError:
+        raise InputError(f"--mix {mix!r}: give six numbers, such as 20,25,25,15,10,5") from None
 
 
 def _seeds(options: list[str] | None) -> list[int]:

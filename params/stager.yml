@@ -1,5 +1,5 @@
-# The stager beside paper 1's recipe, on the same images. Both recipes were chosen by the search
-# in recipes.yml, and frozen before they were scored on the test split.
+# The stager beside paper 1's recipe, on the same images. Both recipes were chosen out of fold,
+# and frozen before they were scored on the test split.
 section: stager
 data: aariz
 seeds: [0, 1, 2, 3, 4, 5, 6, 7]
@@ -8,7 +8,7 @@ settings:
   task: six
 
 arms:
-  # The best out-of-fold QWK among the recipes that need no pretraining and at most 8 epochs.
+  # The best out-of-fold QWK among the recipes of recipes.yml that need no pretraining and at most 8 epochs.
   fast: &fast
     input: crop
     straighten: true
@@ -31,16 +31,21 @@ arms:
     <<: *fast
     input: whole
 
-  # The lowest out-of-fold log loss. `cvm build` packs this arm's first seed.
+  # `cvm build` packs this arm's first seed. docs/model-card.md says how it was chosen.
   best:
     <<: *fast
-    image_size: 160
     image_width: 80
-    pretraining_steps: 2000
+    box_scale: 0.8
+    from_tracer: true
+    fixed_stages: 1
     loss: soft
     stretch: 0.2
+    jitter: 0.7
+    wear: 0.3
     epochs: 10
-    folds: 5
+    views: 1
+    precision: bfloat16
+    folds: 4
     calibrate: true
 
   # The same runs as in formulation.yml, so they are trained only once.

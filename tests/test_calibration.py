@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from support import made_up_dataset, made_up_run
 
+from cvmlib.data.tasks import THREE_GROUPS
 from cvmlib.stats.calibration import (
     Calibration,
     calibrate,
@@ -24,7 +25,8 @@ def overconfident(size):
 def test_the_fit_agrees_with_statsmodels():
     rows = overconfident(200)
     probabilities = probability_columns(rows)
-    ours = Calibration.fit(probabilities, rows["true"].to_numpy()).apply(probabilities)
+    fit = Calibration.fit(probabilities, rows["true"].to_numpy())
+    ours = fit.apply(probabilities, mix=fit.counts)
     score = probabilities @ np.arange(1, 7)[:, None]
     theirs = (
         OrderedModel(rows["true"], score, distr="logit").fit(method="bfgs", disp=False).predict()
@@ -34,11 +36,26 @@ def test_the_fit_agrees_with_statsmodels():
 
 def test_on_unseen_images_it_is_calibrated_and_covers_90_percent():
     rows = overconfident(400)
-    test = calibrate(rows)[0].query("split == 'test'")
+    test = calibrate(rows, own_mix=True)[0].query("split == 'test'")
     assert log_loss(test) < log_loss(rows.query("split == 'test'"))
-    assert test["true"].between(test["low"], test["high"]).mean() == pytest.approx(0.9, abs=0.015)
+    covered = test["true"].between(test["low"], test["high"])
+    by_group = covered.groupby(THREE_GROUPS.classes_of(test["true"])).mean()
+    assert list(by_group) == pytest.approx([0.9] * 3, abs=0.035)
     bins = reliability(test).query("claims > 500")
     assert (bins["stated"] - bins["observed"]).abs().max() < 0.06
+
+
+def test_another_mix_gives_the_probabilities_of_a_fit_to_that_mix():
+    rows = overconfident(400)
+    fit = Calibration.fit(probability_columns(rows), rows["true"].to_numpy())
+    young = rows.loc[rows.index.repeat(np.array([6, 6, 6, 1, 1, 1])[rows["true"] - 1])]
+    mix = np.bincount(young["true"])[1:]
+    stated = {
+        name: probability_columns(fit.apply(probability_columns(young), given)).mean(0)
+        for name, given in {"own": mix, "default": None, "fitted": fit.counts}.items()
+    }
+    off = {name: np.abs(shares - mix / mix.sum()).sum() for name, shares in stated.items()}
+    assert off["own"] < 0.05 < off["default"] < off["fitted"]
 
 
 @pytest.mark.parametrize("split", ["test", "fold2"])

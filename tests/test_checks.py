@@ -15,6 +15,7 @@ from cvmlib.analysis.arms import Analysis
 from cvmlib.cli import app
 from cvmlib.data.dataset import load_dataset
 from cvmlib.errors import InputError
+from cvmlib.locator.refusals import UNRECOGNISED
 from cvmlib.report import cohort
 from cvmlib.runs.study import Study
 from cvmlib.runs.workflow import Options, check_study
@@ -27,7 +28,7 @@ SPOILT = {
     "the film is upside down": lambda image: image.rotate(180),
     "the film lies on its side": lambda image: image.rotate(90, expand=True),
     "the film is a negative, with dark bone": ImageOps.invert,
-    "not recognised as a lateral cephalogram": lambda image: Image.fromarray(
+    UNRECOGNISED: lambda image: Image.fromarray(
         np.random.default_rng(0).integers(0, 255, image.size, dtype=np.uint8)
     ),
 }
@@ -92,17 +93,17 @@ def test_a_film_whose_neck_is_cut_off_or_covered_is_still_a_radiograph(folder):
     assert open_dataset(DataChoice(data=str(folder))).summary.used == 34
 
 
-def test_neck_crops_serve_every_arm_of_a_study_that_expects_them(project, folder):
+def test_neck_crops_are_screened_as_whole_films_are(project, folder):
     for path in films(folder):
-        Image.open(path).crop((70, 180, 170, 380)).save(path)
-    with pytest.raises(InputError, match="set `input` to 'cropped'"):
-        dry_run(project, "--data", folder)
-    assert open_dataset(data_choice({"data": str(folder), "input": "cropped"})).summary.used == 34
-    mixed = TINY.replace("}}", "}, neck: {backbone: four_block, input: cropped}}")
-    assert "34 of 34 listed images used" in dry_run(project, "--data", folder, params=mixed)
-    Image.new("L", (100, 200)).save(films(folder)[0])
-    with pytest.raises(InputError, match="1 of 34 images are unfit"):
-        dry_run(project, "--data", folder, params=mixed)
+        Image.open(path).crop((50, 150, 200, 420)).save(path)
+    assert "34 of 34 listed images used" in dry_run(project, "--data", folder)
+    noise, negative = films(folder)[:2]
+    SPOILT[UNRECOGNISED](Image.open(noise)).save(noise)
+    ready_made = TINY.replace("}}", "}, neck: {backbone: four_block, input: cropped}}")
+    assert "not recognised: 1 images" in dry_run(project, "--data", folder, params=ready_made)
+    ImageOps.invert(Image.open(negative)).save(negative)
+    with pytest.raises(InputError, match=f"{negative.name}: the film is a negative"):
+        dry_run(project, "--data", folder, params=ready_made)
 
 
 def test_columns_are_named_in_the_file_or_the_command_and_never_stored(project, phantoms):

@@ -1,9 +1,11 @@
 import json
 import os
 import shutil
+from copy import deepcopy
 
 import numpy as np
 import pytest
+from alterations import screenshot
 from PIL import Image, ImageOps
 
 from cvmlib.data import aariz, cache, phantom
@@ -77,6 +79,19 @@ def test_resaved_copies_are_dropped_from_the_earlier_split(folder):
     assert dataset.summary.conflicting >= 1
     folds = assign_folds(dataset.images, 5)
     assert (folds.groupby(dataset.images["radiograph"]).nunique() == 1).all()
+
+
+def test_cropped_and_stretched_copies_are_found_and_screenshots_of_others_are_none(folder):
+    random = np.random.default_rng(0)
+    Image.open(image(folder, "test")).crop((50, 150, 200, 420)).save(image(folder, "train"))
+    Image.open(image(folder, "test", 3)).resize((600, 448)).save(image(folder, "train", 3))
+    for split in ("train", "valid", "test"):
+        for index in (1, 2):
+            path = image(folder, split, index)
+            screenshot(Image.open(path), None, deepcopy(random)).save(path)
+    found = load_dataset(folder).found
+    assert list(found["id"][found["dropped"]]) == ["phantom-train-00000", "phantom-train-00003"]
+    assert found["radiograph"].nunique() == len(found) - 2
 
 
 def test_folds_are_stratified_and_leave_out_the_test_images():
@@ -178,3 +193,4 @@ def test_aariz_is_recognised_and_its_resaved_copy_is_found(real_data):
     dataset = load_dataset(real_data)
     assert (dataset.summary.name, dataset.summary.listed) == ("aariz", 1000)
     assert dataset.found.set_index("id")["dropped"]["cl5lg05ug01aq074ka65k4wur"]
+    assert dataset.found.set_index("id")["dropped"]["cl6cc2n5i40030771d5nd0tse"]

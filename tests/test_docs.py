@@ -1,36 +1,43 @@
 """Figures that the docs repeat are those of the published runs."""
 
 import re
-from dataclasses import replace
 
 from support import ROOT
 
 from cvmlib.analysis.arms import Analysis
+from cvmlib.analysis.scorecard import mean_scorecard
 from cvmlib.data.tasks import SIX_STAGES, THREE_GROUPS
 from cvmlib.report import charts, claims, doubling, effects, text
 from cvmlib.report.page import Page
-from cvmlib.report.stager_findings import MEASURES
 from cvmlib.runs.study import read_study
 from cvmlib.training.settings import Settings
 
 PAGE = Page.published()
-RESULTS = PAGE.stager.results
 README = (ROOT / "README.md").read_text("utf-8")
+
+
+def plain(figure):
+    return figure.replace("\N{NO-BREAK SPACE}", " ")
 
 
 def headlines():
     """The README's figures, each with its seeds."""
     stager, crop, unseen = PAGE.stager, PAGE.crop, PAGE.oversampling
+    shipped = Analysis(PAGE.shipped)
     rows = [
+        (text.estimate(shipped.estimate("best", metric)), shipped.fewest_seeds("best"))
+        for metric in ("Accuracy", "QWK")
+    ]
+    rows += [
         (text.estimate(stager.estimate(arm, "QWK")), stager.fewest_seeds(arm))
-        for arm in ("best", "fast", "fast_whole", "paper_weighted")
+        for arm in ("fast", "fast_whole", "paper_weighted")
     ]
     pairs = crop.formulations()[THREE_GROUPS, SIX_STAGES]
     rise = " / ".join(map(text.number, doubling.scores(crop, THREE_GROUPS, pairs)))
     leak = [a.scores("before", "Accuracy").mean() for a in (unseen.on("valid"), unseen)]
     rows.append((rise, crop.fewest_seeds(*crop.results.runs)))
     rows.append((" / ".join(map(text.percent, leak)), unseen.fewest_seeds("before")))
-    return [(figure.replace("\N{NO-BREAK SPACE}", " "), str(seeds)) for figure, seeds in rows]
+    return [(plain(figure), str(seeds)) for figure, seeds in rows]
 
 
 def test_the_readmes_table():
@@ -64,11 +71,13 @@ def test_every_study_is_listed_with_its_size():
 
 
 def test_the_model_cards_scores():
-    shipped = replace(RESULTS, runs={"best": RESULTS.runs["best"][:1]})
-    card = (ROOT / "docs" / "model-card.md").read_text("utf-8")
-    for how in MEASURES.values():
-        fold, test = (Analysis(shipped, s).estimate("best", *how).value for s in ("fold", "test"))
-        assert f"{how[0][1:]} | {fold:.3f} | {test:.3f} |" in card
+    card, shipped = (ROOT / "docs" / "model-card.md").read_text("utf-8"), PAGE.shipped
+    test = shipped.rows("best")
+    columns = [mean_scorecard(seeds) for seeds in (shipped.rows("best", "fold"), test, test[:1])]
+    for name in columns[0].index:
+        assert f"| {name} | {' | '.join(f'{column[name]:.3f}' for column in columns)} |" in card
+    estimates = [Analysis(shipped).estimate("best", m) for m in ("Accuracy", "Macro-F1", "QWK")]
+    assert plain(" | ".join(map(text.estimate, estimates))) in card
 
 
 def test_every_setting_is_documented():

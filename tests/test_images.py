@@ -135,9 +135,18 @@ def test_junk_and_rounding_in_a_resolution_change_nothing(tmp_path, suffix, dpi)
 
 
 def test_the_size_is_upright_square_and_unshrunk(tmp_path):
-    Image.new("L", (1600, 1500)).save(tmp_path / "a.png", dpi=(254, 317.5), exif=exif_of({274: 6}))
+    Image.new("L", (2000, 1500)).save(tmp_path / "a.png", dpi=(254, 317.5), exif=exif_of({274: 6}))
     pixels, size = read_with_size(tmp_path / "a.png")
-    assert (size, pixels.shape) == ((1500, 2000), (1280, 960))
+    assert (size, pixels.shape) == ((1500, 2500), (1250, 750))
+
+
+def test_a_mirror_image_of_any_width_is_shrunk_to_the_mirror_image(tmp_path):
+    large = IMAGE.resize((1001, 2100))
+    large.save(tmp_path / "a.bmp")
+    large.transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(tmp_path / "b.bmp")
+    ours, mirrored = (read_radiograph(tmp_path / name) for name in ("a.bmp", "b.bmp"))
+    assert ours.shape == (1050, 500)
+    assert np.array_equal(ours, mirrored[:, ::-1])
 
 
 @pytest.mark.parametrize(

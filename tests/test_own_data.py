@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 from support import train
 
-from cvmlib.data import cells, duplicates, sheets
+from cvmlib.data import cells, sheets
 from cvmlib.data.dataset import load_dataset
 from cvmlib.data.finding import Finder
 from cvmlib.data.phantom import draw_phantom
@@ -299,18 +299,3 @@ def test_external_images_are_scored_and_steer_nothing(lab, phantoms):
     Image.open(next(phantoms.glob("train/Cephalograms/*"))).save(lab / "imágenes" / "000.png")
     summary = load_dataset(phantoms, labels).summary
     assert (summary.dropped, len(summary.stages["external"]), summary.is_public) == (1, 42, False)
-
-
-def test_screening_finds_the_same_copies_as_comparing_every_pair():
-    random = np.random.default_rng(0)
-    originals = random.normal(128, 20, (300, 88, 88))
-    # These copies correlate from 0.96 down to 0.86, on both sides of the threshold.
-    copies = (
-        originals + random.normal(0, 1, originals.shape) * np.linspace(6, 12, 300)[:, None, None]
-    )
-    exact = (duplicates.signatures(originals) * duplicates.signatures(copies)).sum(1) >= 0.9
-    copies[::2] = copies[::2, :, ::-1]
-    numbers = duplicates.group_copies([*originals, *copies])
-    assert 50 < exact.sum() < 250
-    assert list(numbers[:300] == numbers[300:]) == list(exact)
-    assert len(set(numbers)) == 600 - exact.sum()

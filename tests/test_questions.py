@@ -11,7 +11,6 @@ from cvmlib.analysis.changes import changes, effect_of
 from cvmlib.data.summary import Subgroups
 from cvmlib.data.tasks import THREE_GROUPS, Task
 from cvmlib.errors import InputError
-from cvmlib.locator.registry import locator_record, register
 from cvmlib.report import claims, effects, failures
 from cvmlib.report.page import Page
 from cvmlib.report.questions import devices, grouping, imbalance, learning
@@ -115,9 +114,7 @@ def test_a_device_that_fails_when_left_out_is_shown():
 
 
 def test_the_report_says_when_the_locator_saw_the_devices():
-    used = int(re.search(r"\d+", locator_record(register("shipped"))["data"])[0])
-    same = DATASET.model_copy(update={"name": "aariz", "found": used, "listed": 1000})
-    assert "saw every device" in devices.locator(analyse("devices", dataset=same), "unseen")
+    assert "saw every device" in devices.locator(Page.published().devices, "unseen")
 
 
 def test_failures_are_counted_by_direction():

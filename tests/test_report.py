@@ -205,11 +205,11 @@ def test_statistics_and_the_report_never_import_torch():
     )
 
 
-def test_published_runs_still_count_as_done():
-    """Fails if a change of defaults or of identity would retrain hours of runs."""
-    studies = published_studies(ROOT / "reports" / "results")
+def test_published_runs_of_this_training_version_still_count_as_done():
+    """Fails if a change of defaults or of identity would retrain them."""
+    studies = [s for s in published_studies(ROOT / "reports" / "results").values() if s.is_traced]
     assert studies
-    for results in studies.values():
+    for results in studies:
         study = read_study(ROOT / "params" / f"{results.plan.name}.yml")
         plan = results.plan.model_copy(update={"study": study, "names": {}})
         assert plan.code == ""

@@ -5,19 +5,19 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from alterations import MARKING
 from formats import PATIENT, save_losslessly
 from PIL import Image, ImageOps
-from sklearn.datasets import load_sample_images
+from robustness import expected_stage
 from support import ROOT, command
 
 from cvmlib.data.dataset import load_dataset
 from cvmlib.data.images import read_radiograph
 from cvmlib.errors import InputError
 from cvmlib.files import SHIPPED
-from cvmlib.locator.boxes import Box, cut
-from cvmlib.locator.locate import Locator
+from cvmlib.locator.drawings import draw_head
+from cvmlib.locator.points import MEASURES, POINTS, measure
 from cvmlib.locator.registry import SHIPPED_LOCATOR
-from cvmlib.locator.training import measure
 from cvmlib.runs.publish import read_published
 from cvmlib.stager.files import COLUMNS, stage_files, write_stages
 from cvmlib.stager.model import Stager
@@ -32,14 +32,6 @@ def head(request):
     return read_radiograph(images.query("split == 'valid'")["path"].iloc[3])
 
 
-def test_boxes():
-    assert Box(5, 5, 10, 10).iou(Box(10, 5, 10, 10)) == pytest.approx(1 / 3)
-    pixels = np.arange(100, dtype=np.uint8).reshape(10, 10)
-    assert np.array_equal(cut(pixels, Box(4, 5, 4, 2), 2, 4), pixels[4:6, 2:6])
-    assert np.allclose(cut(pixels, Box(5, 5, 10, 10, degrees=90), 10, 10), np.rot90(pixels), atol=1)
-    assert not cut(pixels, Box(-5, 5, 4, 4), 2, 2).any()
-
-
 def test_every_format_and_the_mirror_image_get_the_same_answer(head, tmp_path):
     save_losslessly(head, tmp_path)
     Image.fromarray(head[:, ::-1]).save(tmp_path / "mirrored.png")
@@ -51,47 +43,42 @@ def test_every_format_and_the_mirror_image_get_the_same_answer(head, tmp_path):
     assert row["stage_low"] <= row["stage"] == row[PROBABILITIES].argmax() + 1 <= row["stage_high"]
 
 
-def test_borders_and_resolution_leave_the_box_in_place(head):
-    locator = Locator.load(SHIPPED_LOCATOR)
-    box = locator.locate(head).box
-    for colour in (0, 255):
-        moved = locator.locate(
-            np.array(ImageOps.expand(Image.fromarray(head), (300, 40, 10, 200), colour))
-        ).box
-        assert box.iou(moved._replace(x=moved.x - 300, y=moved.y - 40)) > 0.85
-    halved = locator.locate(np.array(Image.fromarray(head).reduce(2))).box
-    assert box.iou(Box(*(2 * value for value in halved))) > 0.85
+def test_points_are_in_the_files_own_pixels_and_give_the_measures(tmp_path):
+    pixels, true = draw_head(np.random.default_rng(3))
+    image, scale = Image.fromarray(pixels), 5
+    ImageOps.mirror(image.resize((scale * 384, scale * 448))).save(tmp_path / "large, left.png")
+    image.crop((50, 150, 200, 420)).save(tmp_path / "neck.png")
+    image.crop((0, 0, 384, 200)).save(tmp_path / "skull.png")
+    outcome = command("cvm", "predict", ".", "--points", "points.csv", cwd=tmp_path)
+    assert "assume this mix of stages: CS1 " in outcome.stdout
+    table, points = (pd.read_csv(tmp_path / n, index_col=0) for n in ("stages.csv", "points.csv"))
+    assert list(points["point"]) == POINTS * 2
+    large, neck = (points.loc[name, ["x", "y"]].to_numpy() for name in table.index[:2])
+    np.testing.assert_allclose(large / scale * (-1, 1) + (384, 0), true, atol=2.5)
+    np.testing.assert_allclose(neck + np.array([50, 150]), true, atol=2.5)
+    assert dict(table.loc["neck.png", MEASURES]) == pytest.approx(measure(neck), abs=0.01)
+    assert table.loc["skull.png"].drop("status").isna().all()
 
 
-def test_what_cannot_be_staged_gets_a_reason_and_no_stage(head, tmp_path):
-    box = Locator.load(SHIPPED_LOCATOR).locate(head).box
-    masked = head.copy()
-    masked[round(box.y) :] = 0
-    shade = np.linspace(190, 240, head.shape[1]) + np.random.default_rng(0).normal(0, 2, head.shape)
-    collar = np.where(np.arange(len(head))[:, None] > box.y, shade, head)
-    temple, flower = load_sample_images().images
-    cases = {
-        "blank": (np.full_like(head, 90), "blank"),
-        "one pixel": (head[:1, :1], "blank"),
-        "noise": (
-            np.random.default_rng(0).integers(256, size=head.shape, dtype=np.uint8),
-            "not recognised",
-        ),
-        "temple": (temple, "not recognised"),
-        "flower": (flower, "not recognised"),
-        "upside down": (head[::-1, ::-1], "upside down"),
-        "sideways": (np.rot90(head), "on its side"),
-        "negative": (255 - head, "negative"),
-        "cut": (head[: round(box.y + 0.1 * box.height)], "neck is cut off"),
-        "masked": (masked, "neck is cut off"),
-        "collar": (collar.astype(np.uint8), "hidden"),
-    }
-    for name, (pixels, _) in cases.items():
-        Image.fromarray(pixels).save(tmp_path / f"{name}.png")
-    table = stage_files([tmp_path / f"{name}.png" for name in cases])
-    found = dict(zip(cases, table["status"], strict=True))
-    assert {name: found[name] for name, (_, why) in cases.items() if why not in found[name]} == {}
-    assert table[COLUMNS[2:]].isna().all(axis=None)
+def test_a_range_that_holds_the_peak_is_never_plainly_post_peak(phantoms):
+    late = [1, 1, 1, 1, 1e4, 1e4]
+    table = stage_files(phantoms / "train" / "Cephalograms", mix=late).query("stage > 4")
+    assert list(table["may_be_at_peak"]) == list(table["stage_low"] <= 4)
+    groups = table.groupby("may_be_at_peak")["group"].agg(set).to_dict()
+    assert groups == {False: {"post-peak"}, True: {"peak or post-peak"}}
+
+
+def test_a_clinics_mix_reweights_the_probabilities(phantoms):
+    path = phantoms / "test" / "Cephalograms" / "phantom-test-00000.bmp"
+    even, doubled = (
+        stage_files(path, mix=mix)[PROBABILITIES].to_numpy()[0]
+        for mix in ([5] * 6, [1, 2, 1, 2, 1, 2])
+    )
+    weighted = even * [1, 2, 1, 2, 1, 2]
+    assert doubled == pytest.approx(weighted / weighted.sum(), abs=1e-5)
+    for wrong in ([1] * 5, [0, 1, 1, 1, 1, 1], [np.nan] * 6):
+        with pytest.raises(InputError, match="six counts or shares above zero"):
+            stage_files(path, mix=wrong)
 
 
 def test_the_command_carries_on_past_bad_files_and_keeps_names_as_text(phantoms, tmp_path):
@@ -177,15 +164,17 @@ def test_a_wrong_model_is_named(model, message):
         stage_files([], model)
 
 
-def test_a_built_model_gives_its_runs_predictions(project, phantoms):
+def test_a_model_built_from_crops_alone_gives_its_runs_predictions(project, folder):
+    for path in folder.glob("*/Cephalograms/*"):
+        Image.open(path).crop((50, 150, 200, 420)).save(path)
     (project / "own.yml").write_text(
         "seeds: [0]\narms:\n  mine: {task: six, input: crop, straighten: true, image_size: 64, "
         "loss: coral, stages: 2, epochs: 1, folds: 2, calibrate: true}"
     )
-    outcome = command("cvm", "build", "own.yml", "--data", phantoms, "--out", "mine.safetensors")
+    outcome = command("cvm", "build", "own.yml", "--data", folder, "--out", "mine.safetensors")
     assert outcome.returncode == 0, outcome.stderr
     stored = pd.read_csv(next(project.glob("runs/*/predictions.csv"))).query("split == 'test'")
-    staged = stage_files(phantoms / "test" / "Cephalograms", "mine.safetensors")
+    staged = stage_files(folder / "test" / "Cephalograms", "mine.safetensors")
     np.testing.assert_allclose(staged[PROBABILITIES], probability_columns(stored), atol=1e-4)
 
 
@@ -193,17 +182,24 @@ def test_the_shipped_files_fit_in_25_mb():
     assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 25e6
 
 
+def test_drawn_lines_seldom_move_a_real_films_stage(real_data):
+    stager, random, moves = Stager.load(), np.random.default_rng(0), []
+    for path in load_dataset(real_data).images.query("split == 'valid'")["path"].head(20):
+        clean = stager.locator.locate(read_radiograph(path))
+        for mark in MARKING:
+            marked = mark(Image.fromarray(clean.pixels), clean.points, random).convert("L")
+            if not (found := stager.locator.locate(np.array(marked))).refusal:
+                moves.append(expected_stage(stager, found) - expected_stage(stager, clean))
+    assert len(moves) > 10
+    assert (np.abs(moves) >= 0.5).sum() <= 3
+
+
 def test_the_shipped_model_gives_the_published_test_predictions(real_data):
-    published = read_published(ROOT / "reports" / "results" / "stager").rows("best")[0]
-    paths = load_dataset(real_data).images.set_index("id")["path"][published["id"]]
-    staged = stage_files(paths)
+    if not (sheet := real_data.with_name("aariz-929.csv")).exists():
+        pytest.skip("needs the sheet of whole films and necks")
+    published = read_published(ROOT / "reports" / "results" / "shipped").rows("best")[0]
+    staged = stage_files(load_dataset(sheet).images.query("split == 'test'")["path"])
     accepted = (staged["status"] == "ok").to_numpy()
-    assert accepted.mean() >= 0.98
+    assert (accepted != published["refused"]).mean() > 0.99
     errors = np.abs(staged[PROBABILITIES].to_numpy() - probability_columns(published))[accepted]
-    # On another processor a near tie can move a crop by one step.
     assert (errors.max(1) < 0.01).mean() > 0.95
-
-
-def test_the_shipped_locator_finds_the_landmarks_box(real_data):
-    test = load_dataset(real_data).images.query("split == 'test'")
-    assert measure(Locator.load(SHIPPED_LOCATOR), test)["iou"].min() >= 0.7

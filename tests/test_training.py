@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -7,9 +8,11 @@ from support import ROOT, train
 from cvmlib.code_digest import RELEASED, code_digest, training_cells
 from cvmlib.data.dataset import load_dataset
 from cvmlib.errors import InputError
+from cvmlib.locator.locate import Locator
+from cvmlib.locator.registry import SHIPPED_LOCATOR
 from cvmlib.model.losses import LOSSES
 from cvmlib.stats import metrics
-from cvmlib.training import inputs
+from cvmlib.training import inputs, loop
 from cvmlib.training.parameters import PARAMETERS
 from cvmlib.training.settings import TRAINING_VERSION, Settings
 
@@ -25,7 +28,7 @@ CROP = {
 }
 # For each training version: settings, and the first class's probability for three test images.
 RECORDED = {
-    1: [
+    2: [
         ({"loss": "focal", "epochs": 2}, [0.1196, 0.1342, 0.1097]),
         ({"loss": "ordinal", "task": "six"}, [0.2649, 0.3416, 0.4375]),
         (
@@ -38,7 +41,7 @@ RECORDED = {
                 "folds": 2,
                 "learning_rate": 1e-3,
             },
-            [0.3079, 0.2918, 0.3421],
+            [0.3185, 0.3124, 0.3515],
         ),
     ]
 }
@@ -110,9 +113,34 @@ def test_a_search_scores_each_development_image_once_and_no_test_image(phantoms)
     assert "".join(map(str, predictions["true"])) == stages["train"] + stages["valid"]
 
 
-def test_cropping_what_is_no_whole_head_is_refused(folder):
+def test_films_and_crops_of_them_can_be_mixed(phantoms, folder):
+    for path in sorted(folder.glob("*/Cephalograms/*"))[::2]:
+        Image.open(path).crop((50, 150, 200, 420)).save(path)
+    settings, device = Settings.parse(CROP | {"image_size": 64}), torch.device("cpu")
+    whole, mixed = (
+        inputs.load_partitions(load_dataset(data), settings, device)[0]["test"]
+        for data in (phantoms, folder)
+    )
+    assert not any(mixed.refused)
+    assert np.abs(np.subtract(whole.places, mixed.places)).mean() < 0.01
+
+
+def test_cropping_stops_where_many_necks_are_cut_off(folder):
     for path in folder.glob("*/Cephalograms/*"):
-        Image.open(path).crop((70, 180, 170, 380)).save(path)
-    with pytest.raises(InputError, match="set `input` to 'cropped'"):
+        Image.open(path).crop((0, 0, 384, 275)).save(path)
+    with pytest.raises(InputError, match=r"(?s)locator doubts.*cut off"):
         train(folder, **CROP)
-    assert len(train(folder, input="cropped", stages=1)) == 16
+
+
+def test_a_network_starts_from_the_tracer_and_keeps_its_fixed_stages(phantoms):
+    values = {"stages": 3, "from_tracer": True, "fixed_stages": 1, "image_size": 64, "epochs": 1}
+    settings = Settings.parse(CROP | values | {"wear": 0.5, "precision": "bfloat16"})
+    (parts,) = inputs.load_partitions(load_dataset(phantoms), settings, torch.device("cpu"))
+    network = loop.build_network(settings, parts["train"])
+    loop.fit(network, parts, settings)
+    tracer = dict(Locator.load(SHIPPED_LOCATOR).tracer.features.named_parameters())
+    moved = {
+        name: (w - tracer[name]).abs().max() for name, w in network.features.named_parameters()
+    }
+    assert {name.partition(".")[0] for name in moved if moved[name]} == {"layer2", "layer3"}
+    assert max(moved.values()) < 0.01

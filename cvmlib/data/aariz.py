@@ -71,7 +71,7 @@ def read_landmarks(image: Path) -> np.ndarray:
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path}: needs {', '.join(LANDMARKS)} ({error!r})") from error
     if not readings:
-        raise InputError(f"{image}: no landmarks for it under {folder}")
+        raise FileNotFoundError(f"{image}: no landmarks for it under {folder}")
     return np.mean(readings, axis=0)
 
 

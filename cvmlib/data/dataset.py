@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cvmlib.data import aariz, duplicates
-from cvmlib.data.cache import Arrays, UnreadableImagesError, file_state, map_decoded, remembered
+from cvmlib.data.cache import Arrays, UnreadableImagesError, file_state, remembered
 from cvmlib.data.columns import Named
 from cvmlib.data.download import fetch_aariz
 from cvmlib.data.manifest import Manifest, read_manifest
@@ -18,6 +18,7 @@ from cvmlib.data.phantom import SYNTHETIC_MARKER, phantom_folder
 from cvmlib.data.splits import SPLITS, TESTS, deal
 from cvmlib.data.summary import DatasetSummary, Source, fingerprint, summarise
 from cvmlib.errors import InputError
+from cvmlib.locator.registry import locating_digest, register
 
 NAMED = {"phantom": phantom_folder, "aariz": fetch_aariz}
 # Aariz's shares.
@@ -27,8 +28,8 @@ _SHARES = {"train": 0.7, "valid": 0.15, "test": 0.15}
 @dataclass(frozen=True)
 class Dataset:
     found: pd.DataFrame
-    """The manifest's columns, `sha256`, `radiograph` (shared by copies), `group` (shared by copies
-    and by a patient's images) and `dropped`."""
+    """The manifest's columns, `sha256`, the shipped locator's `refusal`, `radiograph` (shared by
+    copies), `group` (shared by copies and by a patient's images) and `dropped`."""
     summary: DatasetSummary
     notes: list[str]
 
@@ -136,16 +137,27 @@ def _checked(manifest: Manifest, more_problems: list[str]) -> pd.DataFrame:
 
 
 def _with_groups(images: pd.DataFrame) -> pd.DataFrame:
-    paths = list(images["path"])
-    survey = remembered("surveys", [file_state(path) for path in paths], lambda: _survey(paths))
-    images = images.assign(**survey)
+    paths, locator = list(images["path"]), register("shipped")
+    key = [locating_digest(), locator, [file_state(path) for path in paths]]
+    images = images.assign(**remembered("surveys", key, lambda: _survey(paths, locator)))
     return images.assign(group=duplicates.join(images["radiograph"], images["patient"]))
 
 
-def _survey(paths: list[Path]) -> Arrays:
-    pairs = map_decoded(lambda file: (file["sha256"], duplicates.thumbnail(file["pixels"])), paths)
-    hashes, thumbnails = zip(*pairs, strict=True)
-    return {"sha256": np.array(hashes), "radiograph": duplicates.group_copies(thumbnails)}
+def _survey(paths: list[Path], locator: str) -> Arrays:
+    from cvmlib.locator.located import map_located  # It imports torch.
+
+    rows = map_located(
+        lambda found, sha256: (
+            sha256,
+            found.refusal,
+            duplicates.signatures(found.pixels, found.points),
+        ),
+        paths,
+        locator,
+    )
+    hashes, refusals, signatures = zip(*rows, strict=True)
+    copies = duplicates.group_copies(signatures)
+    return {"sha256": np.array(hashes), "refusal": np.array(refusals), "radiograph": copies}
 
 
 def _shared_patients(table: pd.DataFrame) -> list[str]:

@@ -1,4 +1,4 @@
-"""Find the same radiograph saved twice, whatever its format, size or border."""
+"""Find the same radiograph saved twice, whatever its format, size, facing or framing."""
 
 from collections.abc import Sequence
 
@@ -7,51 +7,60 @@ import pandas as pd
 
 from cvmlib.data.images import content_bounds, resize
 from cvmlib.data.splits import IN_ORDER
+from cvmlib.locator.boxes import cut
+from cvmlib.locator.points import bodies_box
 
-# In Aariz, copies correlate above 0.99 and different radiographs below 0.8.
-SAME_RADIOGRAPH = 0.9
-# Pairs are screened on a random projection, which errs by an SD of 0.012 at that threshold.
-_SKETCH_SIZE, _WORTH_CHECKING = 256, 0.82
-_BLOCK = 256
-
-
-def thumbnail(pixels: np.ndarray) -> np.ndarray:
-    # The outermost pixels are left out: a frame is alike in all of one device's images.
-    return resize(pixels[content_bounds(pixels)], 96, 96)[4:-4, 4:-4]
+# In Aariz, copies correlate above 0.9 and different radiographs below 0.7.
+SAME_RADIOGRAPH = 0.85
+_FLAT_ON_A_SCREEN = 0.35
+_SIZE, _BLOCK = (96, 48), 1024
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-6)
+def _local_mean(values: np.ndarray, side: int) -> np.ndarray:
+    for _ in range(2):
+        sums = np.pad(values, [(side // 2 + 1, side // 2), (0, 0)], "reflect").cumsum(0)
+        values = ((sums[side:] - sums[:-side]) / side).T
+    return values
 
 
-def signatures(thumbnails: Sequence[np.ndarray], facing: int = 1) -> np.ndarray:
-    """Gradients, as unit vectors. Edges tell heads apart; brightness does not."""
-    pictures = np.array(thumbnails, dtype=np.float32)[..., ::facing]
-    return _unit(np.stack(list(np.gradient(pictures, axis=(1, 2))), 1).reshape(len(pictures), -1))
+def signatures(pixels: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Two, of which either may match.
+
+    The vertebrae, lined up by their points, survive any framing. The whole picture survives a
+    change of proportions, and needs no neck, but a viewer's window makes all pictures alike.
+    """
+    whole = resize(pixels[content_bounds(pixels)], *_SIZE)
+    is_screenshot = (np.diff(whole, axis=0) == 0).mean() > _FLAT_ON_A_SCREEN
+    vertebrae = _grain(cut(pixels, bodies_box(points), *_SIZE))
+    return np.stack([vertebrae, 0 * vertebrae if is_screenshot else _grain(whole)])
 
 
-def group_copies(thumbnails: Sequence[np.ndarray]) -> np.ndarray:
-    """Number the radiographs: copies, mirrored or not, and copies of copies share a number."""
-    numbers, starts = np.arange(len(thumbnails)), range(0, len(thumbnails), _BLOCK)
-    shape = 2 * thumbnails[0].size, _SKETCH_SIZE
-    projection = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
-    sketches = {
-        facing: _unit(
-            np.concatenate(
-                [signatures(thumbnails[k : k + _BLOCK], facing) @ projection for k in starts]
-            )
-        )
-        for facing in (1, -1)
-    }
-    for start in starts:
-        for facing in (1, -1):
-            close = sketches[facing][start : start + _BLOCK] @ sketches[1][start:].T
-            for image, row in enumerate(close >= _WORTH_CHECKING, start):
-                others = start + np.flatnonzero(row)
-                if len(others := others[numbers[others] != numbers[image]]):
-                    theirs = signatures([thumbnails[other] for other in others])
-                    same = theirs @ signatures([thumbnails[image]], facing)[0] >= SAME_RADIOGRAPH
-                    numbers[np.isin(numbers, numbers[others[same]])] = numbers[image]
+def _grain(picture: np.ndarray) -> np.ndarray:
+    strip = picture.astype(float)
+    grain = _local_mean(strip, 3) - _local_mean(strip, 7)
+    # Outlines are much alike from neck to neck, so strong edges count for less than the texture.
+    energy = _local_mean(grain**2, 5) + 0.02
+    evened = grain / np.sqrt(energy) / np.maximum(energy / np.median(energy), 1) ** 0.3
+    return (40 * evened).clip(-127, 127).astype(np.int8)
+
+
+def _unit(signatures: Sequence[np.ndarray]) -> np.ndarray:
+    """As (kind, image, value)."""
+    rows = np.array(signatures, np.float32).reshape(len(signatures), 2, -1).swapaxes(0, 1)
+    return rows / np.linalg.norm(rows, axis=2, keepdims=True).clip(1e-6)
+
+
+def group_copies(signatures: Sequence[np.ndarray]) -> np.ndarray:
+    """Number the radiographs: copies, and copies of copies, share a number."""
+    numbers = np.arange(len(signatures))
+    for start in range(0, len(signatures), _BLOCK):
+        ours = _unit(signatures[start : start + _BLOCK])
+        for other in range(start, len(signatures), _BLOCK):
+            alike = ours @ _unit(signatures[other : other + _BLOCK]).mT
+            same = alike.max(0) >= SAME_RADIOGRAPH
+            for first, second in np.argwhere(same) + np.array([start, other]):
+                if numbers[first] != numbers[second]:
+                    numbers[numbers == numbers[second]] = numbers[first]
     return pd.factorize(numbers)[0]
 
 

@@ -1,5 +1,6 @@
 """The one reader of radiographs, for training and for staging."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -30,8 +31,8 @@ _CAUSES = {
     rb"\x89PNG": DAMAGED,
     rb"\xff\xd8|II\*\0|MM\0\*": "cannot be read (a damaged image, or a rare kind of JPEG or TIFF)",
 }
-# C2–C4 are then still 250 pixels tall or more, above what any recipe uses.
-WORKING_SIDE = 1280
+# A film keeps over half of this, and a screenshot all of its pixels. No recipe needs more.
+WORKING_SIDE = 2048
 
 
 class UnreadableImageError(InputError):
@@ -59,9 +60,19 @@ def read_with_size(path: Path) -> tuple[np.ndarray, tuple[int, int]]:
         reason = getattr(error, "strerror", None)
         cause = f"cannot be read ({reason})" if reason else DAMAGED
         raise UnreadableImageError(path, cause) from error
-    size = image.size
-    image.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.BICUBIC, reducing_gap=None)
-    return np.array(image), size
+    return np.array(_shrunk(image)), image.size
+
+
+def _shrunk(image: Image.Image) -> Image.Image:
+    """By the mean of whole blocks, which is ten times as quick as resampling."""
+    if (block := math.ceil(max(image.size) / WORKING_SIDE)) == 1:
+        return image
+    (width, height), spare = image.size, image.width % block
+    if width < block:
+        return image.reduce(block)
+    left = image.reduce(block, (0, 0, width - spare, height))
+    # Blocks are counted from both sides, so that a mirror image stays one.
+    return Image.blend(left, image.reduce(block, (spare, 0, width, height)), 0.5) if spare else left
 
 
 def _read(path: Path) -> Image.Image:

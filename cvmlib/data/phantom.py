@@ -23,6 +23,8 @@ _SIZES = {"train": 208, "valid": 48, "test": 96}
 _AARIZ_STAGE_COUNTS = np.array([28, 52, 52, 263, 445, 160])
 _HEIGHT, _WIDTH = 448, 384
 _LANDMARKS = np.array([(0, 0), (0.99, -0.14), (-0.2, 0.42), (-0.02, 1.08)])
+# Where they lie on a vertebra's outline.
+_POINTS = {2: [0, 6, 12], 3: [0, 6, 12, 14, 13], 4: [0, 6, 12, 14, 13]}
 _FACE = [
     (0.6, -0.8), (1.1, -0.4), (1.08, -0.1), (1.42, 0.5), (1.18, 0.62), (1.24, 0.9), (1.12, 1.2),
     (1.1, 1.55), (0.8, 1.66), (0.15, 1.55), (0.05, 2.6), (-1.05, 2.6), (-0.95, 0.5),
@@ -46,7 +48,7 @@ def vertebra_outline(maturity: float, level: int) -> np.ndarray:
 
 
 def draw_phantom(stage: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """One picture, and its `aariz.LANDMARKS` in pixels."""
+    """One picture, and in its pixels `aariz.LANDMARKS` followed by the 13 points of C2–C4."""
     angle, scale = random.normal(0, 0.05), random.uniform(118, 136)
     turn = scale * np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     origin = np.array([170, 135]) + random.uniform(-14, 14, 2)
@@ -77,12 +79,14 @@ def draw_phantom(stage: int, random: np.random.Generator) -> tuple[np.ndarray, n
 
     # Maturity is continuous, so neighbouring stages overlap, as they do for human readers.
     maturity, width = stage + random.normal(0, 0.35), random.uniform(0.27, 0.31)
-    lean, floor = random.normal(-0.05, 0.06), 0.5
+    lean, floor, points = random.normal(-0.05, 0.06), 0.5, list(_LANDMARKS)
     for level in (2, 3, 4, 5):
         body = width * vertebra_outline(maturity + random.normal(0, 0.15), level)
         floor += 0.05 - body[:, 1].min()
         centre_x = -0.4 + lean * (floor - 1.2)
-        fill(body + np.array([centre_x, floor]), random.uniform(170, 205), wobble=0.003)
+        body += np.array([centre_x, floor])
+        fill(body, random.uniform(170, 205), wobble=0.003)
+        points += list(body[_POINTS.get(level, [])])
         fill(circle * (0.13, 0.04) + (centre_x - 0.36, floor - 0.06), 140)
 
     pixels = np.asarray(picture.filter(ImageFilter.GaussianBlur(random.uniform(0.8, 1.8)))) / 255
@@ -90,7 +94,7 @@ def draw_phantom(stage: int, random: np.random.Generator) -> tuple[np.ndarray, n
     pixels = random.uniform(0.8, 1.1) * pixels ** random.uniform(0.75, 1.3)
     pixels += np.asarray(mottle.resize(picture.size))
     pixels += random.normal(0, random.uniform(0.01, 0.04), pixels.shape)
-    return (255 * pixels.clip(0, 1)).astype(np.uint8), _LANDMARKS @ turn + origin
+    return (255 * pixels.clip(0, 1)).astype(np.uint8), np.array(points) @ turn + origin
 
 
 def write_phantoms(root: Path, sizes: dict[str, int], seed: int = 0) -> None:
@@ -105,7 +109,7 @@ def write_phantoms(root: Path, sizes: dict[str, int], seed: int = 0) -> None:
             pixels, points = draw_phantom(stage, random)
             landmarks = [
                 {"symbol": symbol, "value": {"x": round(x), "y": round(y)}}
-                for symbol, (x, y) in zip(aariz.LANDMARKS, points, strict=True)
+                for symbol, (x, y) in zip(aariz.LANDMARKS, points, strict=False)
             ]
             for folder, content in (
                 (aariz.STAGE_FOLDER, {"cvm_stage": {"value": stage}}),

@@ -59,6 +59,8 @@ class DatasetSummary(Source, frozen=True):
     """Images found and listed."""
     device_fingerprint: str = ""
     """Of which images share a device. It names the runs that leave one out."""
+    unscored: int = 0
+    """Test images set aside after the runs, when a copy was found among the others."""
     made_splits: list[str] = []
     """The splits that the labels did not give."""
     patients: int | None = None

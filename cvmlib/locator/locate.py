@@ -1,109 +1,146 @@
-"""Use a trained locator: face the head right, box C2–C4, or say why not."""
+"""Use a trained locator: find C2–C4 in any picture of them and trace them, or say why not."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from cvmlib.data.images import content_bounds
+from cvmlib.locator import refusals
 from cvmlib.locator.boxes import Box, cut
-from cvmlib.locator.network import SIDE, LandmarkNetwork
-from cvmlib.locator.spine import straighten
+from cvmlib.locator.network import GLANCE, STRIP, Finder, Tracer
+from cvmlib.locator.points import strip_around, strip_below_skull, strip_between
+from cvmlib.locator.registry import SHIPPED_LOCATOR
 from cvmlib.model.augment import standardise
+from cvmlib.model.inference import for_inference
 from cvmlib.model.weights import load_weights
 
-_CONFIDENT = 0.8
-# The shares of the box that must show something, for C2–C4 to be in view.
-_NEEDED_HEIGHT, _NEEDED_WIDTH = 0.85, 0.7
-# Detail around C4, as a share of that around C2. No development image of Aariz is under 0.4.
-_NEEDED_DETAIL = 0.3
-_SMALLEST_BOX = 60
+# A strip under this share of the picture's side, as on a screenshot, gets a closer glance.
+_SMALL_STRIP, _STRIPS_A_HEAD = 0.17, 3.5
+# A tracing stands once it would move its own strip by less than this share of the strip's height.
+_SETTLED, _MOST_TRACINGS = 0.08, 4
+_LEAST_CONTRAST = 8
 
 
 @dataclass(frozen=True)
 class Location:
     pixels: np.ndarray
-    """The image, turned to face right. The box lies in these pixels."""
+    """The image, turned to face right."""
     mirrored: bool
-    box: Box
-    spine: Box
-    """Tighter than `box`, and turned to run along the vertebrae."""
-    confidence: float
+    points: np.ndarray
+    """In those pixels. They are a best guess, even where the image is refused."""
     refusal: str
     """Why the image cannot be staged, or empty if it can."""
 
 
-class Locator:
-    def __init__(self, network: LandmarkNetwork) -> None:
-        self.network = network.eval()
+class Tracing(NamedTuple):
+    points: np.ndarray
+    in_view: np.ndarray
+    """Each point's chance of being neither cut off nor hidden."""
+    agreement: np.ndarray
+    """The share of each point's votes that fell near it."""
+
+
+class Glance(NamedTuple):
+    strip: Box
+    """In the pixels of the picture once it faces right."""
+    mirrored: bool
+    presence: float
+
+
+def _as_input(pictures: Sequence[np.ndarray]) -> Tensor:
+    return standardise(torch.from_numpy(np.stack(pictures))[:, None] / 255)
+
+
+@torch.inference_mode()
+def trace(tracer: Tracer, pixels: np.ndarray, strips: Sequence[Box]) -> list[Tracing]:
+    images = _as_input([cut(pixels, strip, *STRIP) for strip in strips])
+    places, *rest = (
+        each.cpu().numpy() for each in tracer(images.to(tracer.votes.weight.device)).tally()
+    )
+    return list(map(Tracing, map(Box.to_pixels, strips, places), *rest))
+
+
+def settle(tracer: Tracer, pixels: np.ndarray, strip: Box) -> Tracing:
+    """Trace, and move the strip after the points. If it never rests, nothing is agreed."""
+    for _ in range(_MOST_TRACINGS):
+        (tracing,) = trace(tracer, pixels, [strip])
+        before, strip = strip, strip_around(tracing.points)
+        if np.linalg.norm(strip.outline - before.outline, axis=1).mean() < _SETTLED * strip.height:
+            return tracing
+    return tracing._replace(agreement=0 * tracing.agreement)
+
+
+def _with_a_tracer(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A locator of 0.1.0 finds the skull. The shipped tracer takes the place of its template."""
+    shipped, _ = load_weights(SHIPPED_LOCATOR, "locator")
+    tracer = {name: tensor for name, tensor in shipped.items() if name.startswith("tracer.")}
+    return tracer | {
+        f"finder.{k}": tensor for k, tensor in weights.items() if k != "spine_template"
+    }
+
+
+class Locator(nn.Module):
+    def __init__(self, finder: Finder, tracer: Tracer) -> None:
+        super().__init__()
+        self.finder, self.tracer = finder, tracer
 
     @classmethod
-    def load(cls, path: Path) -> "Locator":
-        network = LandmarkNetwork()
-        network.load_state_dict(load_weights(path, "locator")[0])
-        return cls(network)
+    def load(cls, path: Path) -> Self:
+        return cls.from_weights(load_weights(path, "locator")[0])
+
+    @classmethod
+    def from_weights(cls, weights: Mapping[str, Tensor]) -> Self:
+        if "spine_template" in weights:
+            weights = _with_a_tracer(weights)
+        locator = cls(Finder(points=len(weights["finder.votes.bias"]) // 3), Tracer())
+        locator.load_state_dict(weights)
+        return for_inference(locator)
 
     def locate(self, pixels: np.ndarray) -> Location:
-        # Both facings are always tried, so an image and its mirror get exactly the same answer.
-        facings = [pixels, np.ascontiguousarray(pixels[:, ::-1])]
-        glances = [self._look(facing, content_frame(facing)) for facing in facings]
-        mirrored = glances[1][1] > glances[0][1]
-        facing, (landmarks, _) = facings[mirrored], glances[mirrored]
-        # A second look, at one scale whatever the field of view, is the more exact.
-        side = 3.2 * np.linalg.norm(landmarks[1] - landmarks[0])
-        side = float(np.clip(side, 8, 2 * max(pixels.shape)))
-        x, y = landmarks.mean(0)
-        landmarks, logit = self._look(facing, Box(x, y, side, side))
-        box, confidence = Box.around_vertebrae(landmarks), _sigmoid(logit)
-        box = box if box.height >= 8 else box._replace(width=6, height=9)
-        spine = straighten(facing, box, self.network.spine_template)
-        is_seen = confidence >= _CONFIDENT
-        refusal = _why_unusable(facing, box, spine) if is_seen else self._why_unseen(facings)
-        return Location(facing, mirrored, box, spine, confidence, refusal)
+        # An image and its mirror start as the same pixels, and so get exactly the same answer.
+        columns = pixels[:: len(pixels) // 16 + 1].sum(0).tolist()
+        is_flipped = columns < columns[::-1]
+        pixels = pixels[:, ::-1] if is_flipped else pixels
+        strip, mirrored, presence = self.find(pixels)
+        facing = pixels[:, ::-1] if mirrored else pixels
+        points, in_view, agreement = settle(self.tracer, facing, strip)
+        if refusals.is_a_neck(presence, in_view):
+            refusal = refusals.why_untraced(facing, points, in_view, agreement.mean())
+        else:
+            refusal = self._why_unrecognised(pixels)
+        return Location(facing, mirrored != is_flipped, points, refusal)
+
+    def find(self, pixels: np.ndarray) -> Glance:
+        frame = Box.between(*content_bounds(pixels)).squared()
+        strip, mirrored, _ = found = self._glance(pixels, frame)
+        if strip.height > _SMALL_STRIP * frame.height:
+            return found
+        x, side = pixels.shape[1] - strip.x if mirrored else strip.x, _STRIPS_A_HEAD * strip.height
+        return self._glance(pixels, Box(x, strip.y, side, side))
 
     @torch.inference_mode()
-    def _look(self, pixels: np.ndarray, frame: Box) -> tuple[np.ndarray, float]:
-        """Landmarks in pixels, and the logit of the least certain one."""
-        image = torch.from_numpy(cut(pixels, frame, SIDE, SIDE))[None, None] / 255
-        points, presence = self.network(standardise(image))
-        return points[0].numpy() * (frame.width / 2) + (frame.x, frame.y), presence.min().item()
+    def _glance(self, pixels: np.ndarray, frame: Box) -> Glance:
+        picture = cut(pixels, frame, *GLANCE)
+        images = _as_input([picture, picture[:, ::-1]]).to(self.finder.votes.weight.device)
+        places, presence = self.finder(images)
+        mirrored = bool(presence.argmax())
+        frame = frame._replace(x=pixels.shape[1] - frame.x) if mirrored else frame
+        points = frame.to_pixels(places[int(mirrored)].cpu().numpy())
+        strip = strip_between(*points) if len(points) == 2 else strip_below_skull(points)
+        return Glance(strip, mirrored, presence.max().sigmoid().item())
 
-    def _why_unseen(self, facings: list[np.ndarray]) -> str:
-        if np.ptp(facings[0]) < 8:
-            return "the image is blank"
-        for reason, corrected in (
-            ("the film is upside down", [facing[::-1] for facing in facings]),
-            ("the film lies on its side", [np.rot90(f, k) for f in facings for k in (1, 3)]),
-            ("the film is a negative, with dark bone", [255 - facing for facing in facings]),
-        ):
-            if (
-                _sigmoid(max(self._look(pixels, content_frame(pixels))[1] for pixels in corrected))
-                > 0.9
-            ):
-                return reason
-        return "not recognised as a lateral cephalogram"
-
-
-def content_frame(pixels: np.ndarray) -> Box:
-    """The square that the network first looks at, in training and in use alike."""
-    return Box.between(*content_bounds(pixels)).squared()
-
-
-def _sigmoid(logit: float) -> float:
-    return torch.tensor(logit).sigmoid().item()
-
-
-def _why_unusable(pixels: np.ndarray, box: Box, spine: Box) -> str:
-    if box.height < _SMALLEST_BOX:
-        return "the resolution is too low to show the vertebrae"
-    # The spine runs down the middle of the box. Past an edge or under a mask, lines are flat.
-    middle = cut(pixels, box._replace(width=box.width / 2), 60, 20)
-    rows, columns = ((np.ptp(middle, axis=axis) > 2).mean() for axis in (1, 0))
-    if rows < _NEEDED_HEIGHT or columns < _NEEDED_WIDTH:
-        return "the neck is cut off above C4, or masked"
-    bodies = cut(pixels, spine._replace(width=0.6 * spine.width), 48, 12).astype(float)
-    detail = np.abs(np.diff(bodies, 2, axis=0)).mean(1)
-    if np.median(detail[26:38]) < _NEEDED_DETAIL * np.median(detail[2:20]):
-        return "the neck is hidden, as by a thyroid collar"
-    return ""
+    def _why_unrecognised(self, pixels: np.ndarray) -> str:
+        if np.ptp(pixels) < _LEAST_CONTRAST:
+            return refusals.BLANK
+        for reason, corrected in refusals.corrections(pixels):
+            strip, mirrored, presence = self.find(corrected)
+            if presence > refusals.RECOGNISED:
+                facing = corrected[:, ::-1] if mirrored else corrected
+                if refusals.is_a_neck(presence, settle(self.tracer, facing, strip).in_view):
+                    return reason
+        return refusals.UNRECOGNISED

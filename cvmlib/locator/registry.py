@@ -9,10 +9,21 @@ from typing import Any
 
 from safetensors import safe_open
 
+from cvmlib.code_digest import source_digest
 from cvmlib.errors import InputError
 from cvmlib.files import SHIPPED, atomically, cache_folder, file_digest
 
 SHIPPED_LOCATOR = SHIPPED / "locator.safetensors"
+# What `shipped` meant in 0.1.0. Its runs are still read, so its record is kept.
+FIRST_LOCATOR = "sha256:63c3a9545db78dd5"
+
+
+@cache
+def locating_digest() -> str:
+    """Of the code between a file and what is found in it."""
+    return source_digest(
+        "data", "locator", *(f"model/{name}.py" for name in ("augment", "inference", "networks"))
+    )
 
 
 @cache
@@ -54,6 +65,8 @@ def locator_file(checksum: str) -> Path:
 
 def locator_record(checksum: str) -> dict[str, Any] | None:
     """What the locator's file says about its training and accuracy, if the file is here."""
+    if checksum == FIRST_LOCATOR:
+        return json.loads((SHIPPED / "first-locator.json").read_bytes())
     try:
         with safe_open(locator_file(checksum), "numpy") as file:
             return json.loads(file.metadata()["cvm"])

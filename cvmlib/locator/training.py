@@ -1,110 +1,73 @@
-"""Train the locator on landmarks, and measure its boxes against the annotators'."""
+"""Train the finder and the tracer on necks whose points are given."""
 
 import time
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
-import pandas as pd
-import torch
-from pydantic import BaseModel, Field
+import numpy as np
+from torch import Tensor, nn
 from torch.nn import functional
 
-from cvmlib.data.dataset import Dataset
-from cvmlib.errors import InputError, unknown
-from cvmlib.locator.boxes import Box
-from cvmlib.locator.examples import Examples, annotated, draw_batch
-from cvmlib.locator.locate import Locator
-from cvmlib.locator.network import LandmarkNetwork
-from cvmlib.locator.spine import edge_maps, learn_template
-from cvmlib.model.networks import move_to
-from cvmlib.model.weights import save_weights
+from cvmlib.locator.examples import Neck, View, batch, glance_view, strip_view
+from cvmlib.locator.network import STRIP, Finder, Tracer
+from cvmlib.locator.points import STRIP_ENDS
+from cvmlib.model.optimiser import Optimiser
+from cvmlib.model.precision import mixed_precision
 
-_HEADS_A_BATCH = 13
+type Mix = Sequence[tuple[Sequence[Neck], int]]
+"""Collections of necks, each with how many of them go in a batch."""
 
 
-class LocatorSettings(BaseModel, frozen=True, strict=True):
-    seed: int = Field(ge=0, lt=2**32)
-    steps: int = Field(ge=10)
-    unseen_device: str | None
-    out: Path = Field(exclude=True)
+def _tracing_loss(
+    tracer: nn.Module, images: Tensor, places: Tensor, in_view: Tensor, is_neck: Tensor
+) -> Tensor:
+    with mixed_precision(images.device):
+        votes = tracer(images)
+    # A hidden point is still placed, though it counts for less, so that the strip stays put.
+    counts = (0.25 + 0.75 * in_view) * is_neck[:, None]
+    wanted = votes.around(places.clamp(-0.98, 0.98), reach=3).softmax(2)
+    spread = -(wanted * votes.weights.log_softmax(2)).sum(2)
+    pixels_off = (
+        ((votes.places - places[:, :, None]) * places.new_tensor(STRIP[::-1]) / 2).abs().sum(3)
+    )
+    error = (wanted * pixels_off).sum(2).log1p()
+    seen = (votes.weights.detach().softmax(2) * votes.in_view).sum(2)
+    doubt = functional.binary_cross_entropy_with_logits(seen, in_view)
+    return (counts * (spread + 2 * error)).mean() + 3 * doubt
 
 
-def split_images(dataset: Dataset, unseen_device: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The images to train on, and those to measure on: the test split, or one device's."""
-    images = dataset.images
-    is_test = images["split"] == "test"
-    if unseen_device is None:
-        return images[~is_test], images[is_test]
-    devices = sorted(set(images["device"][~is_test]))
-    if unseen_device not in devices or len(devices) < 2:
-        raise InputError(unknown("or only device", unseen_device, devices))
-    on_device = images["radiograph"].isin(images["radiograph"][images["device"] == unseen_device])
-    return images[~is_test & ~on_device], images[~is_test & on_device]
-
-
-def train_locator(
-    examples: Examples, steps: int, seed: int, device: torch.device
-) -> LandmarkNetwork:
-    torch.manual_seed(seed)
-    network = move_to(device, LandmarkNetwork(pretrained=True))
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1.5e-3, steps, pct_start=0.15)
-    random, start = torch.Generator().manual_seed(seed), time.perf_counter()
-    for step in range(1, steps + 1):
-        images, true_points = draw_batch(examples, _HEADS_A_BATCH, random)
-        points, presence = network(images.to(device))
-        is_head = (torch.arange(len(images), device=device) < _HEADS_A_BATCH)[:, None].float()
-        error = functional.l1_loss(points[:_HEADS_A_BATCH], true_points.to(device))
-        doubt = functional.binary_cross_entropy_with_logits(presence, is_head.expand_as(presence))
-        (10 * error + doubt).backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        schedule.step()
-        if step % 100 == 0:
-            print(
-                f"step {step}/{steps}: point error {error.item():.3f}, presence loss "
-                f"{doubt.item():.3f}, {time.perf_counter() - start:.0f} s"
-            )
-    return network.cpu().eval()
-
-
-def learn_spine(images: pd.DataFrame) -> torch.Tensor:
-    """The spine's template. A few hundred necks settle it, and each takes a megabyte."""
-    necks = map(annotated, images.sort_values("sha256")["path"].head(500))
-    return learn_template(
-        [edge_maps(pixels, Box.around_vertebrae(points)) for pixels, points in necks]
+def _finding_loss(
+    finder: nn.Module, images: Tensor, places: Tensor, _: Tensor, is_neck: Tensor
+) -> Tensor:
+    with mixed_precision(images.device):
+        found, presence = finder(images)
+    ends = places.new_tensor(STRIP_ENDS) @ places
+    # An error matters by its size against the spine's, which may fill the picture or a tenth of it.
+    error = (found - ends).abs().mean((1, 2)) / ends.diff(dim=1).norm(dim=(1, 2)).clamp(0.3).sqrt()
+    return 10 * (is_neck * error).mean() + functional.binary_cross_entropy_with_logits(
+        presence, is_neck
     )
 
 
-def measure(locator: Locator, images: pd.DataFrame) -> pd.DataFrame:
-    """For each image, the overlap of the located box with the landmarks' box, and any refusal."""
-    rows = []
-    for pixels, landmarks in map(annotated, images["path"]):
-        found = locator.locate(pixels)
-        iou = 0 if found.mirrored else found.box.iou(Box.around_vertebrae(landmarks))
-        rows.append({"iou": iou, "confidence": found.confidence, "refusal": found.refusal})
-    return images[["id", "split", "device"]].reset_index(drop=True).join(pd.DataFrame(rows))
-
-
-def summarise(measured: pd.DataFrame) -> dict[str, float]:
-    overlap = measured["iou"]
-    return {
-        "images": len(measured),
-        "median IoU": float(overlap.median()),
-        "worst IoU": float(overlap.min()),
-        "IoU ≥ 0.7": int((overlap >= 0.7).sum()),
-        "refused": int((measured["refusal"] != "").sum()),
-    }
-
-
-def save_locator(
-    network: LandmarkNetwork,
-    settings: LocatorSettings,
-    dataset: Dataset,
-    measured: dict[str, float],
-) -> None:
-    about = {
-        "settings": settings.model_dump(),
-        "data": dataset.summary.coverage,
-        "measured": measured,
-    }
-    save_weights(network.state_dict(), {"kind": "locator", **about}, settings.out)
+def teach(network: Finder | Tracer, mix: Mix, steps: int, random: np.random.Generator) -> None:
+    """One cycle of training, in place."""
+    lesson: tuple[View, int, Callable[..., Tensor]] = (
+        (glance_view, 4, _finding_loss)
+        if isinstance(network, Finder)
+        else (strip_view, 2, _tracing_loss)
+    )
+    view, decoys, loss_of = lesson
+    device, start, losses = next(network.parameters()).device, time.perf_counter(), []
+    optimiser = Optimiser(network.train(), 1.5e-3, weight_decay=0.05, cycle_steps=steps)
+    for step in range(1, steps + 1):
+        necks = [pool[k] for pool, count in mix for k in random.integers(len(pool), size=count)]
+        fields = batch(view, [necks[k] for k in random.permutation(len(necks))], decoys, random)
+        loss = loss_of(network, *(field.to(device) for field in fields))
+        optimiser.descend(loss)
+        losses.append(loss.item())
+        if step % 100 == 0:
+            seconds = time.perf_counter() - start
+            print(
+                f"step {step}/{steps}: loss {np.mean(losses[-100:]):.3f}, {seconds:.0f} s",
+                flush=True,
+            )
+    network.eval()

@@ -21,8 +21,10 @@ def create_colour_base(name: str, size: tuple[int, int], pretrained: bool) -> An
     return _create(name, pretrained, size, num_classes=0, in_chans=3)
 
 
-def create_features(name: str, stages: int, pretrained: bool) -> tuple[nn.Module, int]:
-    """The first stages of a convolutional network, and the channels of their output.
+def create_features(
+    name: str, stages: int, pretrained: bool, levels: int = 1
+) -> tuple[nn.Module, list[int]]:
+    """A convolutional network's first stages, giving the last `levels`' maps, and their channels.
 
     Three stages end at a stride of 16, and four at 32.
     """
@@ -31,8 +33,9 @@ def create_features(name: str, stages: int, pretrained: bool) -> tuple[nn.Module
         strides = _create(name, False, features_only=True).feature_info.reduction()
     if stride not in strides:
         raise InputError(f"backbone {name!r} cannot be cut after {stages} stages; use stages = 0")
-    network = _create(name, pretrained, features_only=True, out_indices=[strides.index(stride)])
-    return network, network.feature_info.channels()[0]
+    wanted = [strides.index(stride) - level for level in reversed(range(levels))]
+    network = _create(name, pretrained, features_only=True, out_indices=wanted)
+    return network, network.feature_info.channels()
 
 
 def _create(
@@ -79,8 +82,21 @@ class Truncated(nn.Module):
 
     def __init__(self, name: str, stages: int, outputs: int, pretrained: bool) -> None:
         super().__init__()
+        self.features: Any
         self.features, channels = create_features(name, stages, pretrained)
-        self.head: nn.Module = nn.Linear(channels, outputs)
+        self.head: nn.Module = nn.Linear(channels[0], outputs)
+
+    def fix(self, stages: int) -> None:
+        """Keep the weights up to the end of this stage. No gradient then has to reach them."""
+        if stages:
+            ends = {stage["reduction"]: stage["module"] for stage in self.features.feature_info}
+            # timm renames nested layers when it cuts a network.
+            end = ends[2 ** (stages + 1)].replace(".", "_")
+            for name, layer in self.features.named_modules():
+                for weight in layer.parameters(recurse=name.replace(".", "_") == end):
+                    weight.requires_grad_(False)
+                if name.replace(".", "_") == end:
+                    break
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.features(images)[0].mean((2, 3)))

@@ -132,7 +132,8 @@ class WinogradConv2d(nn.Conv2d):
     def forward(self, images: Tensor) -> Tensor:
         count, _, height, width = images.shape
         # With few pixels, transforming the kernels costs more than it saves.
-        if not images.is_cpu or images.dtype != torch.float32 or count * height * width < 512:
+        is_float32 = images.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        if not images.is_cpu or not is_float32 or count * height * width < 512:
             return super().forward(images)
         result: Tensor = _Convolution.apply(images, self.weight)
         return result if self.bias is None else result + self.bias[:, None, None]

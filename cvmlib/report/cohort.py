@@ -41,7 +41,7 @@ def _left_out(dataset: DatasetSummary) -> str:
         for noun, source in (("image", dataset), ("external image", dataset.external))
         if source and source.left_out
     ]
-    return text.sentences(*said, "No other image was excluded.")
+    return text.sentences(*said, "" if dataset.unscored else "No other image was excluded.")
 
 
 def partial(dataset: DatasetSummary) -> str:

@@ -70,6 +70,7 @@ def flow(dataset: DatasetSummary) -> Markdown:
         (1, 1, 1, 0, f"{dataset.found:,} available"),
         (2, 1.5, 1, 1.5, removed),
         (1, 2, 1, 1, f"{used:,} used"),
+        *([(2, 2, 1, 2, f"{dataset.unscored} test, unscored")] if dataset.unscored else []),
         *((k, 3, 1, 2.3, f"{len(dataset.stages[name]):,} {name}") for k, name in enumerate(SPLITS)),
     ]
     base = alt.Chart(pd.DataFrame(boxes, columns=["x", "y", "from_x", "from_y", "words"])).encode(
@@ -85,6 +86,6 @@ def flow(dataset: DatasetSummary) -> Markdown:
     return charts.figure(
         chart.properties(width=420, height=170),
         "flow",
-        "The flow of images. No radiograph is in two splits.",
+        "The flow of images.",
         f"Of {dataset.listed} listed images, {used} are used, in three splits.",
     )

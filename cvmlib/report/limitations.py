@@ -49,7 +49,9 @@ def _of_the_runs(page: Page, dataset: DatasetSummary) -> list[str]:
         * any(len(runs) == 1 for results in studies for runs in results.runs.values()),
         "**The test split is not wholly untouched.** Early, untuned trials of the crop and "
         "of the starting recipe were scored once on the valid and test images together. "
-        "Every later choice used cross-validation alone. The locator saw the development "
+        "Our first stager was also scored once on crops of the neck, some of them test images, to "
+        "confirm that restoring their proportions helps. "
+        "Every other choice used cross-validation alone. The locator saw the development "
         "images, so their boxes may be slightly better than a new image's."
         * bool(dataset.name == "aariz" and (page.stager or page.questions)),
         "**The losses were not tuned one by one,** and that could change their order."

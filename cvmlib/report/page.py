@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import get_args
 
 from cvmlib.analysis.arms import Analysis
+from cvmlib.analysis.copies import without_leaked
 from cvmlib.files import results_folder, runs_folder
 from cvmlib.report import design, loss_tables, text
 from cvmlib.report.text import Markdown, literal
@@ -42,12 +43,18 @@ class Page:
         """The studies that score the test images."""
         self.main = next(filter(None, (*self.scored, self.search, self.trials)), None)
         self.studies = [analysis.results for analysis in self.sections.values()]
+        self.shipped: Results | None = None
 
     @classmethod
     def published(cls) -> "Page":
-        studies = published_studies(results_folder()).values()
-        ordered = sorted(studies, key=lambda results: results.plan.name != "formulation")
-        return cls(ordered, "Publish a study with `cvm publish`.", [])
+        folder = results_folder()
+        studies = {k: without_leaked(each, folder) for k, each in published_studies(folder).items()}
+        # It has a section of its own where it is on other data than the rest.
+        shipped = studies.pop("shipped", None) if "formulation" in studies else None
+        ordered = sorted(studies.values(), key=lambda results: results.plan.name != "formulation")
+        page = cls(ordered, "Publish a study with `cvm publish`.", [])
+        page.shipped = shipped
+        return page
 
     @classmethod
     def own(cls) -> "Page":

@@ -3,6 +3,7 @@
 from itertools import product
 
 import altair as alt
+import numpy as np
 import pandas as pd
 
 from cvmlib.analysis.arms import Analysis
@@ -50,7 +51,9 @@ def certainty(analysis: Analysis) -> Markdown:
             "Of those, called post-peak": _share(at_peak["predicted"] > 4, seeds),
             "Of those, with a range wholly post-peak": _share(at_peak["low"] > 4, seeds),
         }
-    _, covered, width, _, peaks, called_late, wholly_late = columns["Test"].values()
+        if "refused" in rows:
+            columns[name]["Would be refused, but scored"] = _share(rows["refused"], seeds)
+    _, covered, width, _, peaks, called_late, wholly_late, *_ = columns["Test"].values()
     return text.blocks(
         f"On the test images the range, set for {percent(calibration.COVERAGE)}, held the "
         f"reference stage for {covered}, at a mean width of {width} stages (@tbl-certainty). The "
@@ -67,8 +70,11 @@ def certainty(analysis: Analysis) -> Markdown:
 
 
 def _figure(analysis: Analysis, arm: str, pooled: dict[str, pd.DataFrame]) -> Markdown:
+    # Stated probabilities assume a flatter mix of stages than these images have.
+    fitted = np.bincount(analysis.on("fold").stages, minlength=7)[1:]
+    ratios = np.sqrt(fitted.clip(1)) if analysis.results.is_traced else 1
     bins = pd.concat(
-        calibration.reliability(rows).assign(split=name) for name, rows in pooled.items()
+        calibration.reliability(rows, ratios).assign(split=name) for name, rows in pooled.items()
     )
     bins = bins[bins["claims"] >= _LEAST_IN_A_BIN * len(analysis.results.runs[arm])]
     counts = analysis.resampled(arm).counts.mean(0)
@@ -81,7 +87,8 @@ def _figure(analysis: Analysis, arm: str, pooled: dict[str, pd.DataFrame]) -> Ma
             color="independent"
         ),
         "certainty",
-        "Left: how often a stage was the reference, against the probability given to it; a "
+        "Left: how often a stage was the reference, against the probability given to it at the "
+        "data's own mix of stages; a "
         f"calibrated model follows the diagonal. Bins of under {_LEAST_IN_A_BIN} probabilities a "
         "seed are left out. Right: the confusion matrix. "
         f"{design.source(analysis)}",
@@ -90,7 +97,9 @@ def _figure(analysis: Analysis, arm: str, pooled: dict[str, pd.DataFrame]) -> Ma
 
 
 def _cross_fitted_loss(analysis: Analysis, arm: str) -> float:
-    calibrated = [calibration.calibrate(rows)[0] for rows in analysis.results.rows(arm, "fold")]
+    calibrated = [
+        calibration.calibrate(rows, own_mix=True)[0] for rows in analysis.results.rows(arm, "fold")
+    ]
     return calibration.log_loss(pd.concat(calibrated))
 
 

@@ -48,6 +48,9 @@ def locator(analysis: Analysis) -> Markdown:
     if not record:
         return Markdown()
     measured = record["measured"]
+    if "median IoU" not in measured:
+        images = count(measured["images"], "image")
+        return Markdown(f"Of {images} that it had not seen, it refused {measured['refused']}.")
     return Markdown(
         f"On {count(measured['images'], 'image')} that it had not seen, its box overlapped the "
         "box from the annotators' landmarks with a median intersection over union of "
@@ -75,6 +78,7 @@ def recipe(analysis: Analysis, arm: str) -> str:
         f"{settings.learning_rate:g}.",
         "It draws rare classes more often." * (settings.effective_sampler == "weighted"),
         f"It predicts from {settings.views} shifted views." * (settings.views > 1),
+        "It starts from the tracer's weights." if settings.from_tracer else "",
         f"It is first pretrained on {spines:,} synthetic spines." * bool(spines),
         f"It averages {settings.folds} networks, one a fold, so it also learns from valid."
         * bool(settings.folds),

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from cvmlib.data.summary import DatasetSummary
 from cvmlib.data.tasks import Task
 from cvmlib.files import atomically
+from cvmlib.locator.registry import FIRST_LOCATOR
 from cvmlib.runs.store import (
     FORMAT,
     DamagedRunError,
@@ -63,7 +64,22 @@ class Plan(BaseModel, frozen=True):
         except (OSError, ValueError) as error:
             raise DamagedRunError(f"{path}: not a study's record ({error})") from error
         check_format(plan.format, path)
-        return plan
+        return plan if plan.names else plan.model_copy(update={"names": _first_names(plan)})
+
+
+def _first_names(plan: Plan) -> dict[str, dict[int, str]]:
+    """0.1.0 stored no names. They came from its training version, and from its locator."""
+
+    def name(arm: str, seed: int) -> str:
+        settings, given = (
+            plan.study.settings_of(arm, seed),
+            plan.study.settings | plan.study.arms[arm],
+        )
+        if settings.input == "crop" and given.get("locator", "shipped") == "shipped":
+            settings = settings.model_copy(update={"locator": FIRST_LOCATOR})
+        return run_name(settings, plan.dataset, version=1)
+
+    return {arm: {seed: name(arm, seed) for seed in plan.study.seeds} for arm in plan.study.arms}
 
 
 @dataclass(frozen=True)
@@ -77,6 +93,11 @@ class Results:
     @property
     def all_runs(self) -> list[Run]:
         return [run for runs in self.runs.values() for run in runs]
+
+    @property
+    def is_traced(self) -> bool:
+        """Whether its audit and crops come from the 13 points, which 0.1.0 did not have."""
+        return all(run.record.training_version > 1 for run in self.all_runs)
 
     def without(self, arms: Container[str]) -> "Results":
         return replace(self, runs={arm: runs for arm, runs in self.runs.items() if arm not in arms})

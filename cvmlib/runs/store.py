@@ -22,12 +22,14 @@ WEIGHTS = "weights.safetensors"
 _TABLES = ("history.csv", "predictions.csv")
 
 
-def run_name(settings: Settings, dataset: DatasetSummary, code: str = "") -> str:
+def run_name(
+    settings: Settings, dataset: DatasetSummary, code: str = "", version: int = TRAINING_VERSION
+) -> str:
     """Readable at the front, and unique through the identity at the end."""
     more = [dataset.device_fingerprint] if settings.leave_device_out else []
     if code:
         more.append(code)
-    identity = digest(settings.changes(), dataset.fingerprint, TRAINING_VERSION, *more)[:12]
+    identity = digest(settings.changes(), dataset.fingerprint, version, *more)[:12]
     task = settings.task.replace(",", "_")
     mark = "-leaky" * settings.leaks
     return f"{dataset.name}-{task}-{settings.loss}{mark}-seed{settings.seed}-{identity}"

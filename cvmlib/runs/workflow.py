@@ -150,7 +150,7 @@ def _chosen_data(study: Study, options: Mapping[str, Any]) -> DataChoice:
         if values[name] and values[name] not in NAMED:
             base = Path.cwd() if name in given else project_root()
             values[name] = str(base / Path(values[name]).expanduser())
-    # The locator does not recognise a neck by itself, and all arms must have the same images.
+    # Ready-made crops need no locator, and all arms must have the same images.
     if any(study.settings_of(arm).input == "cropped" for arm in study.arms):
         values["keep_unrecognised"] = True
     return DataChoice(**values)

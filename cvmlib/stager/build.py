@@ -20,7 +20,8 @@ def build_stager(params: Path, options: Options, runs: Path, out: Path) -> Recor
     arm = next((arm for arm in study.arms if _can_stage(study.settings_of(arm))), None)
     if arm is None:
         raise InputError(
-            f"{params}: no arm can become a stager. It needs `task: six`, `input: crop`, "
+            f"{params}: no arm can become a stager. It needs `task: six`, `input: crop` "
+            "(which serves whole films and crops alike), "
             "`calibrate: true` and `stages` above 0, as in params/stager.yml."
         )
 

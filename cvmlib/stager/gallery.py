@@ -35,6 +35,7 @@ def opening(stager: Stager) -> str:
 <title>CVM stages</title><style>{_STYLE}</style><h1>CVM stages</h1>
 <p><strong>For research only. This is no medical device.</strong>
 Training data: {escape(stager.data)}.
+The probabilities assume this mix of stages: {stager.assumed_mix}.
 <p>Check that the box holds C2 to C4. Orange on the crop marks what raised the stage's probability
 (Grad-CAM). The range, in bold, is set to hold the reference stage for {COVERAGE:.0%} of images like
 the training data. This page contains the radiographs, so share it only as you would share them.
@@ -78,7 +79,7 @@ def _radiograph(location: Location, box: Box | None) -> Image.Image:
     image = Image.fromarray(location.pixels).convert("RGB")
     if box:
         ImageDraw.Draw(image).polygon(
-            box.outline, outline=_ORANGE, width=max(2, image.height // 150)
+            box.outline.ravel().tolist(), outline=_ORANGE, width=max(2, image.height // 150)
         )
     image.thumbnail((_HEIGHT, _HEIGHT))
     return ImageOps.mirror(image) if location.mirrored else image

@@ -5,9 +5,11 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 COVERAGE = 0.9
+_GROUP_OF_STAGE = np.array([0, 0, 0, 1, 2, 2])
 
 
 def probability_columns(predictions: pd.DataFrame) -> np.ndarray:
@@ -32,14 +34,17 @@ class Calibration(BaseModel, frozen=True):
 
     slope: float
     cuts: list[float]
-    least_probability: float
-    """A class at least this likely belongs to the range."""
+    least_probability: list[float] | float
+    """For each class, or in files of 0.1.0 for all: from this on it belongs to the range."""
+    counts: list[int] = []
+    """The images of each class that it was fitted to. Files of 0.1.0 do not say."""
 
     @classmethod
     def fit(cls, probabilities: np.ndarray, true: np.ndarray) -> Self:
         from scipy.optimize import minimize  # Slow to import, and staging only applies a fit.
 
         score, images = _expected_class(probabilities), np.arange(len(true))
+        classes = probabilities.shape[1]
 
         def unpack(free: np.ndarray) -> tuple[float, np.ndarray]:
             return math.exp(free[0]), np.cumsum([1.5 + free[1], *np.exp(free[2:])])
@@ -51,18 +56,34 @@ class Calibration(BaseModel, frozen=True):
             # The weak prior keeps the cuts finite when a class is absent or never mistaken.
             return -np.log(chance_of_truth(free) + 1e-12).sum() + 0.1 * (free**2).sum()
 
-        free = minimize(cost, np.zeros(probabilities.shape[1]), method="L-BFGS-B").x
-        slope, cuts = unpack(free)
-        # Split conformal: as many of the true classes as this may fall below the threshold.
-        misses = math.floor(round((len(true) + 1) * (1 - COVERAGE), 9))
-        least = np.sort(chance_of_truth(free))[misses - 1] if misses else 0
-        return cls(slope=slope, cuts=cuts.tolist(), least_probability=least)
+        free = minimize(cost, np.zeros(classes), method="L-BFGS-B").x
+        (slope, cuts), chances = unpack(free), chance_of_truth(free)
+        # One threshold for all would hold on average by failing the rare, early stages.
+        groups = _GROUP_OF_STAGE if classes == len(_GROUP_OF_STAGE) else np.arange(classes)
+        least = [_conformal_threshold(chances[groups[true - 1] == group]) for group in groups]
+        counts = np.bincount(true - 1, minlength=classes).tolist()
+        return cls(slope=slope, cuts=cuts.tolist(), least_probability=least, counts=counts)
 
-    def apply(self, probabilities: np.ndarray) -> pd.DataFrame:
-        """`predicted`, a probability a class, and the range from `low` to `high`."""
+    @property
+    def default_mix(self) -> np.ndarray:
+        """Halfway, on a log scale, between the fitted images' mix of classes and an even one."""
+        roots = np.sqrt(np.maximum(self.counts, 1))
+        return roots / roots.sum()
+
+    def apply(self, probabilities: np.ndarray, mix: ArrayLike | None = None) -> pd.DataFrame:
+        """`predicted`, a probability a class, and the range from `low` to `high`.
+
+        The probabilities are those for patients in this mix of classes, by Bayes' rule.
+        """
         calibrated = _ordered_logit(_expected_class(probabilities), self.slope, np.array(self.cuts))
+        inside = calibrated >= np.array(self.least_probability)
+        if self.counts:
+            shares = self.default_mix if mix is None else np.asarray(mix)
+            calibrated = in_another_mix(calibrated, shares / np.maximum(self.counts, 1))
+        if mix is not None:
+            # A wider range still holds, and it should not leave out what this mix makes likely.
+            inside |= calibrated >= np.array(self.least_probability)
         likeliest = calibrated.argmax(1)
-        inside = calibrated >= self.least_probability
         inside[np.arange(len(inside)), likeliest] = True
         columns = {"predicted": likeliest + 1}
         columns |= {f"p{k}": p for k, p in enumerate(calibrated.T, start=1)}
@@ -73,18 +94,34 @@ class Calibration(BaseModel, frozen=True):
         return pd.DataFrame(columns)
 
 
-def calibrate(predictions: pd.DataFrame) -> tuple[pd.DataFrame, Calibration]:
-    """Each fold by a fit on the other folds, and test by the fit on all, which is returned too."""
+def _conformal_threshold(chances: np.ndarray) -> float:
+    """Split conformal: only so many of the true classes' probabilities may fall below it."""
+    misses = math.floor(round((len(chances) + 1) * (1 - COVERAGE), 9))
+    return float(np.sort(chances)[misses - 1]) if misses else 0
+
+
+def in_another_mix(probabilities: np.ndarray, ratios: ArrayLike) -> np.ndarray:
+    """Where each class is so many times as common."""
+    odds = probabilities.clip(1e-15) * np.asarray(ratios)
+    return odds / odds.sum(1, keepdims=True)
+
+
+def calibrate(predictions: pd.DataFrame, own_mix: bool = False) -> tuple[pd.DataFrame, Calibration]:
+    """Each fold by a fit on the other folds, and test by the fit on all, which is returned too.
+
+    With `own_mix`, probabilities assume the fitted images' mix of classes, and not the default.
+    """
     probabilities, true = probability_columns(predictions), predictions["true"].to_numpy()
     splits, tables = predictions["split"].to_numpy(), []
     in_folds = predictions["split"].str.startswith("fold").to_numpy()
     for split in np.unique(splits):
         others = in_folds & (splits != split)
-        table = Calibration.fit(probabilities[others], true[others]).apply(
-            probabilities[splits == split]
-        )
+        fit = Calibration.fit(probabilities[others], true[others])
+        mix = np.maximum(fit.counts, 1) if own_mix else None
+        table = fit.apply(probabilities[splits == split], mix)
         tables.append(table.set_axis(predictions.index[splits == split]))
     calibrated = predictions[["id", "split", "true"]].join(pd.concat(tables))
+    calibrated = calibrated.join(predictions.filter(["refused"]))
     return calibrated, Calibration.fit(probabilities[in_folds], true[in_folds])
 
 
@@ -95,9 +132,12 @@ def log_loss(predictions: pd.DataFrame) -> float:
     return float(-np.log(of_truth.clip(1e-12)).mean())
 
 
-def reliability(predictions: pd.DataFrame, bins: int = 8) -> pd.DataFrame:
-    """Every class's stated probability against how often it was true, in bins of equal width."""
-    stated = probability_columns(predictions)
+def reliability(predictions: pd.DataFrame, ratios: ArrayLike = 1, bins: int = 8) -> pd.DataFrame:
+    """Every class's stated probability against how often it was true, in bins of equal width.
+
+    `ratios` says how much more common each class is in these images than its probability assumes.
+    """
+    stated = in_another_mix(probability_columns(predictions), ratios)
     happened = predictions["true"].to_numpy()[:, None] == np.arange(1, stated.shape[1] + 1)
     claims = pd.DataFrame({"stated": stated.ravel(), "observed": happened.ravel()})
     by_bin = claims.groupby((claims["stated"] * bins).astype(int).clip(upper=bins - 1))

@@ -1,8 +1,10 @@
 """From stored pixels to the batches that the network sees."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from cvmlib.locator import wear
 from cvmlib.model import augment
 from cvmlib.training.inputs import MARGIN, Part
 from cvmlib.training.settings import Settings
@@ -21,6 +23,8 @@ def training_batch(
 ) -> tuple[Tensor, Tensor]:
     """Augmented images and their targets."""
     images, targets, count = part.pixels[rows] / 255, part.targets[rows], len(rows)
+    if settings.wear:
+        images = _worn(images, [part.places[row] for row in rows.tolist()], settings.wear, random)
     if settings.augmentation == "brightness":
         chance, amount = torch.rand(2, count, 1, 1, 1, generator=random).to(images.device)
         images = (images * torch.where(chance < 0.5, 0.8 + 0.4 * amount, 1.0)).clamp(0, 1)
@@ -39,6 +43,21 @@ def training_batch(
         moved = targets + _STAGES_A_STRETCH * change.to(targets.device)
         targets = torch.where(targets >= 3, moved.clamp(2.8, 5.4), targets)
     return _normalised(augment.warp(images, maps, settings.size), settings), targets
+
+
+def _worn(
+    images: Tensor, places: list[np.ndarray], share: float, random: torch.Generator
+) -> Tensor:
+    """Each is exposed anew. This share of them is drawn on, and this share tightly cropped."""
+    chance, worn = np.random.default_rng(int(torch.randint(2**62, (), generator=random))), []
+    for image, points in zip(images[:, 0].cpu().numpy(), places, strict=True):
+        image = wear.exposed(image, chance, amount=0.6)
+        if chance.random() < share:
+            image = wear.scribbled(image, points, chance)
+        if chance.random() < share:
+            image, _ = wear.cropped(image, points, chance)
+        worn.append(image)
+    return torch.from_numpy(np.stack(worn))[:, None].to(images.device)
 
 
 def _turned_and_flipped(images: Tensor, settings: Settings, random: torch.Generator) -> Tensor:

@@ -14,6 +14,7 @@ import torch
 
 from cvmlib import __version__
 from cvmlib.errors import InputError, unknown
+from cvmlib.model.precision import has_bfloat16
 from cvmlib.training.slots import claim_slot
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -61,7 +62,7 @@ def return_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def describe(device: torch.device) -> dict[str, Any]:
+def describe(device: torch.device, precision: str = "float32") -> dict[str, Any]:
     """The hardware and software that a run's numbers came from."""
     if device.type == "cuda":
         name = torch.cuda.get_device_name(device)
@@ -72,6 +73,8 @@ def describe(device: torch.device) -> dict[str, Any]:
         # A virtual machine gives one name to processors of several generations.
         name += f" with {torch.backends.cpu.get_cpu_capability()}"
         name += " and MKL" * torch.backends.mkl.is_available()
+    if precision == "bfloat16":
+        name += ", in bfloat16" if has_bfloat16(device) else ", in float32"
     packages = [f"{name} {version(name)}" for name in ("torch", "timm", "numpy", "pillow")]
     return {
         "device": device.type,

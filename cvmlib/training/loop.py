@@ -11,12 +11,13 @@ from torch import Tensor, nn
 
 from cvmlib.errors import DivergedError
 from cvmlib.model.losses import LOSSES
-from cvmlib.model.networks import SharedThresholds, move_to
+from cvmlib.model.networks import SharedThresholds, Truncated, move_to
 from cvmlib.model.optimiser import Optimiser
+from cvmlib.model.precision import mixed_precision
 from cvmlib.training.batches import training_batch
 from cvmlib.training.building import create_network
 from cvmlib.training.inputs import Part
-from cvmlib.training.pretraining import pretrained_features
+from cvmlib.training.pretraining import starting_features
 from cvmlib.training.scoring import logits_of
 from cvmlib.training.settings import Settings
 from cvmlib.training.stopping import EarlyStopping
@@ -31,11 +32,13 @@ def class_weights(targets: Tensor, classes: int) -> Tensor:
 
 def build_network(settings: Settings, train: Part, fold: int = 0) -> nn.Module:
     """A network to train, on the images' device. The seed and the fold decide its new layers."""
-    features = settings.pretraining_steps and pretrained_features(settings, train.pixels.device)
+    features = starting_features(settings, train.pixels.device)
     torch.manual_seed(settings.seed + (fold << 24))
-    network = create_network(settings, settings.pretrained)
+    network = create_network(settings, settings.pretrained and not features)
     if features:
         network.get_submodule("features").load_state_dict(features)
+    if isinstance(network, Truncated):
+        network.fix(settings.fixed_stages)
     for layer in network.modules():
         if isinstance(layer, SharedThresholds):
             # These biases barely move in training, so they start at the frequencies drawn.
@@ -89,7 +92,8 @@ def fit(
         outputs = []
         for batch in order.split(settings.batch_size):
             images, targets = training_batch(train, batch, settings, random)
-            logits = network(images)
+            with mixed_precision(images.device, settings.precision == "bfloat16"):
+                logits = network(images).float()
             optimiser.descend(criterion(logits, targets))
             outputs.append(logits.detach())
         row: dict[str, float] = (

@@ -15,7 +15,7 @@ from cvmlib.training.screening import DataChoice
 from cvmlib.training.settings import Settings
 
 if TYPE_CHECKING:
-    from cvmlib.locator.training import LocatorSettings
+    from cvmlib.locator.record import LocatorSettings
 
 PARAMETERS = [*Settings.model_fields, *DataChoice.model_fields, "runs", "device", "threads"]
 # Paper 1's rate needs its 30 epochs. These learn from the phantoms within five minutes.
@@ -56,12 +56,12 @@ def edited_code(cells: Iterable[str]) -> str:
 
 def locator_settings(namespace: Mapping[str, Any]) -> "LocatorSettings":
     """The checked settings, from the variables of `locator.ipynb`."""
-    from cvmlib.locator.training import LocatorSettings  # It imports torch.
+    from cvmlib.locator.record import LocatorSettings  # It imports torch.
 
     refuse_unknown(namespace, [*LocatorSettings.model_fields, "data", "device", "threads"])
     values = {name: namespace[name] for name in LocatorSettings.model_fields}
     if values["steps"] is None:
-        values["steps"] = 200 if namespace["data"] == "phantom" else 1500
+        values["steps"] = 200 if namespace["data"] == "phantom" else 1700
     default = project_root() / "models" / "locator.safetensors"
     values["out"] = Path(str(values["out"] or default)).expanduser().absolute()
     if _is_quick():

@@ -25,12 +25,12 @@ def logits_of(network: nn.Module, pixels: Tensor, settings: Settings) -> Tensor:
 
 @torch.no_grad()
 def probabilities_of(networks: Sequence[nn.Module], pixels: Tensor, settings: Settings) -> Tensor:
-    """The mean over networks and views, as (image, class)."""
+    """The mean over networks, which are in evaluation mode, and over views, as (image, class)."""
     loss, means = LOSSES[settings.loss], []
     for batch in pixels.split(max(1, settings.batch_size // settings.views)):
         # All views go through together, so that even one image makes a batch.
         views = torch.cat([network_input(batch, settings, view) for view in range(settings.views)])
-        each = torch.cat([loss.probabilities(network.eval()(views)) for network in networks])
+        each = torch.cat([loss.probabilities(network(views)) for network in networks])
         means.append(each.unflatten(0, (-1, len(batch))).mean(0))
     return torch.cat(means).cpu()
 
@@ -47,7 +47,7 @@ def predict(
     Rows follow the dataset's order, split by split. A calibrated run can become a stager, so its
     weights are returned too, and are rounded first so that these predictions are the stager's.
     """
-    ensemble = nn.ModuleList(networks)
+    ensemble = nn.ModuleList(networks).eval()
     if settings.calibrate:
         round_as_stored(ensemble)
     tables = [
@@ -82,4 +82,6 @@ def _table(networks: list[nn.Module], part: Part, split: str, settings: Settings
     columns |= {f"p{k}": p.numpy() for k, p in enumerate(probabilities.T, 1)}
     if settings.validation_share:
         columns["in_training"] = list(map(int, part.in_training))
+    if part.refused:
+        columns["refused"] = list(map(int, part.refused))
     return pd.DataFrame(columns)[list(part.scored)]

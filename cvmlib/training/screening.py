@@ -3,19 +3,14 @@
 from dataclasses import replace
 from typing import Annotated
 
-import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from cvmlib.checking import Strict
-from cvmlib.code_digest import library_digest
-from cvmlib.data.cache import Arrays, remembered
 from cvmlib.data.columns import checked_names
 from cvmlib.data.dataset import Dataset, load_dataset
 from cvmlib.errors import InputError
-from cvmlib.locator.registry import register
-
-UNRECOGNISED = "not recognised as a lateral cephalogram"
+from cvmlib.locator.refusals import UNFIT, UNRECOGNISED
 
 Columns = Annotated[dict[str, str | None], BeforeValidator(checked_names)]
 
@@ -31,30 +26,14 @@ class DataChoice(Strict, frozen=True):
     keep_unrecognised: bool = Field(default=False, exclude=True)
 
 
-def why_unfit(images: pd.DataFrame) -> list[str]:
-    """For each image, why it is no upright lateral cephalogram, or nothing if it is one."""
-    locator = register("shipped")
-
-    def judge() -> Arrays:
-        from cvmlib.training.located import locations
-
-        # A film is still a cephalogram if its neck is cut off, hidden or too coarse to stage.
-        of_a_real_film = ("the neck ", "the resolution ")
-        refusals = [row["refusal"] for row in locations(images, locator)]
-        return {"reasons": np.array(["" if r.startswith(of_a_real_film) else r for r in refusals])}
-
-    key = [library_digest(), locator, list(images["sha256"])]
-    return remembered("screening", key, judge)["reasons"].tolist()
-
-
 def open_dataset(choice: DataChoice) -> Dataset:
     """Stop on an unfit image, unless the choice is to leave those out."""
     notes = []
 
     def screen(images: pd.DataFrame) -> list[str]:
-        reasons = why_unfit(images)
+        reasons = [reason if reason in UNFIT else "" for reason in images["refusal"]]
         if choice.keep_unrecognised and (kept := reasons.count(UNRECOGNISED)):
-            notes.append(f"Kept, though not recognised as a whole cephalogram: {kept} images.")
+            notes.append(f"Kept, though not recognised: {kept} images.")
             reasons = ["" if reason == UNRECOGNISED else reason for reason in reasons]
         unfit = [
             f"{p}: {reason}" for p, reason in zip(images["path"], reasons, strict=True) if reason
@@ -77,7 +56,7 @@ def _advice(reasons: list[str]) -> str:
     )
     if UNRECOGNISED in reasons:
         advice += (
-            " If the files show only the neck, set `input` to 'cropped'. If those that are not "
-            "recognised are good cephalograms, give --keep-unrecognised (`keep_unrecognised`)."
+            " If those that are not recognised do show C2–C4, give --keep-unrecognised "
+            "(`keep_unrecognised`)."
         )
     return advice

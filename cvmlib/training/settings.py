@@ -21,7 +21,7 @@ from cvmlib.model.losses import LOSSES
 
 # Raise this only when a release would give other predictions from the same settings and data.
 # It is part of every run's identity, so every stored run would be trained again.
-TRAINING_VERSION = 1
+TRAINING_VERSION = 2
 SPINES_A_STEP = 16
 
 
@@ -73,6 +73,10 @@ class Settings(BaseModel, frozen=True, extra="allow"):
     train_share: Real = Field(default=1.0, gt=0, le=1)
     imbalance: Real = Field(default=0.0, ge=0, le=1000)
     leave_device_out: bool = False
+    from_tracer: bool = False
+    fixed_stages: Whole = Field(default=0, ge=0, le=4)
+    wear: Real = Field(default=0.0, ge=0, le=1)
+    precision: Literal["float32", "bfloat16"] = "float32"
 
     @field_validator("filters", mode="before")
     @classmethod
@@ -127,6 +131,17 @@ class Settings(BaseModel, frozen=True, extra="allow"):
             raise ValueError("frozen needs a timm backbone")
         if self.stages and self.has_dense_head:
             raise ValueError("stages needs a timm backbone that is not frozen")
+        if self.fixed_stages > self.stages:
+            raise ValueError(f"fixed_stages cannot be more than stages, which is {self.stages}")
+        return self
+
+    @model_validator(mode="after")
+    def _has_points(self) -> Self:
+        if (self.from_tracer or self.wear) and self.input != "crop":
+            raise ValueError("from_tracer and wear need input 'crop'")
+        is_tracers = self.backbone.partition(".")[0] == "resnet18" and self.stages == 3
+        if self.from_tracer and (self.pretraining_steps or not is_tracers):
+            raise ValueError("from_tracer needs a resnet18 with stages 3, and no pretraining_steps")
         return self
 
     @classmethod
@@ -164,7 +179,7 @@ class Settings(BaseModel, frozen=True, extra="allow"):
             "image_width": self.image_width != self.image_size,
             "jitter": self.augmentation == "pose",
             "standardise": not self.frozen,
-            "pretrained": self.backbone not in FILTERS,
+            "pretrained": self.backbone not in FILTERS and not self.from_tracer,
             "filters": self.backbone in FILTERS and self.filters != FILTERS[self.backbone],
             "kernel_size": self.backbone in FILTERS,
             "dense_units": self.has_dense_head,

@@ -9,7 +9,7 @@ from cvmlib.stats.metrics import mae
 
 def locator(analysis: Analysis, arm: str) -> str:
     """Only the staging network is trained again, so the locator may know the device."""
-    settings = analysis.study.settings_of(arm)
+    settings = analysis.results.runs[arm][0].record.settings
     if settings.input != "crop":
         return "No locator is used."
     if not (record := locator_record(settings.locator)):
