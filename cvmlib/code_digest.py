@@ -13,7 +13,7 @@ from cvmlib.errors import InputError
 from cvmlib.files import digest
 
 # The digest of the code as it is released. tests/test_training.py says when and how to renew it.
-RELEASED = "155e844d5236"
+RELEASED = "cbb0ab8a62ae"
 # All of the library that can change a prediction.
 _DECIDES_PREDICTIONS = ("data", "locator", "model", "training", "stats/calibration.py")
 

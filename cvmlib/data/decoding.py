@@ -1,6 +1,6 @@
 """What the readers of pictures and of DICOM files have in common."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -44,10 +44,26 @@ def with_square_pixels(image: Image.Image, aspect: float) -> Image.Image:
     return image.resize(size, Image.Resampling.BICUBIC)
 
 
-def to_8_bit(values: np.ndarray, invert: bool = False) -> Image.Image:
-    """Scale by the bit depth in use, so that 8-, 12- and 16-bit copies give the same pixels."""
+def to_8_bit(
+    stored: np.ndarray, invert: bool = False, shown: Callable[[np.ndarray], np.ndarray] = np.asarray
+) -> Image.Image:
+    """Scale by the bit depth in use, so that 8-, 12- and 16-bit copies give the same pixels.
+
+    `shown` turns stored values into those to scale, each by itself.
+    """
+    sample = shown(stored[::4, ::4])
+    if stored.dtype.kind == "f" or stored.itemsize > 2:
+        return Image.fromarray(_scaled(shown(stored), sample, invert))
+    # A film has millions of pixels but only thousands of levels, so each level is worked out once.
+    levels = np.arange(int(stored.min()), int(stored.max()) + 1)
+    table = np.zeros(2**16, np.uint8)
+    table[levels] = _scaled(shown(levels.astype(stored.dtype)), sample, invert)
+    return Image.fromarray(table[stored])
+
+
+def _scaled(values: np.ndarray, sample: np.ndarray, invert: bool) -> np.ndarray:
     darkest, brightest = float(values.min()), float(values.max())
-    bone = float(np.percentile(values[::4, ::4], 99.5))
+    bone = float(np.percentile(sample, 99.5))
     if brightest > 255 and brightest - darkest > 4 * (bone - darkest) > 0:
         # A burnt-in marker far above the anatomy must not set the scale.
         brightest, values = bone, np.minimum(values, bone)
@@ -56,4 +72,4 @@ def to_8_bit(values: np.ndarray, invert: bool = False) -> Image.Image:
         # A narrow band of raw detector values would keep too few grey levels.
         black, white = darkest, max(brightest, darkest + 1e-6)
     grey = np.rint((values.astype(np.float32) - black) * (255 / (white - black))).astype(np.uint8)
-    return Image.fromarray(255 - grey if invert else grey)
+    return 255 - grey if invert else grey

@@ -74,6 +74,15 @@ def _can_decode(syntax: uid.UID) -> bool:
 
 def _displayed(values: np.ndarray, file: Dataset) -> Image.Image:
     """The standard's three steps: modality, values of interest, and presentation."""
+    if _table(file, "PresentationLUTSequence"):
+        return to_8_bit(pixels.apply_presentation_lut(_of_interest(values, file), file))
+    # MONOCHROME1 with INVERSE states one inversion twice.
+    is_inverse = file.get("PresentationLUTShape") == "INVERSE"
+    invert = is_inverse or file.PhotometricInterpretation == "MONOCHROME1"
+    return to_8_bit(values, invert, lambda levels: _of_interest(levels, file))
+
+
+def _of_interest(values: np.ndarray, file: Dataset) -> np.ndarray:
     slope, intercept = file.get("RescaleSlope") or 1, file.get("RescaleIntercept") or 0
     if table := _table(file, "ModalityLUTSequence"):
         values = _look_up(values, table, file)
@@ -83,11 +92,7 @@ def _displayed(values: np.ndarray, file: Dataset) -> Image.Image:
         values = _look_up(values, table, file)
     elif window := _window(file):
         values = pixels.apply_windowing(values, window)
-    if _table(file, "PresentationLUTSequence"):
-        return to_8_bit(pixels.apply_presentation_lut(values, file))
-    # MONOCHROME1 with INVERSE states one inversion twice.
-    is_inverse = file.get("PresentationLUTShape") == "INVERSE"
-    return to_8_bit(values, invert=is_inverse or file.PhotometricInterpretation == "MONOCHROME1")
+    return values
 
 
 def _table(file: Dataset, name: str) -> Dataset | None:
