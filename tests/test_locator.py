@@ -160,8 +160,8 @@ def test_each_refusal_names_its_cause(locator):
         (head[::-1, ::-1], "upside down"),
         (np.rot90(head), "on its side"),
         (255 - head, "negative"),
-        (head[:middle_of_c4], "cut off or hidden at C4"),
-        (collar, "cut off or hidden at C4"),
+        (head[:middle_of_c4], "C4, as by the film's edge"),
+        (collar, "C4, as by the film's edge or a collar"),
         (np.array(Image.fromarray(head).reduce(4)), "resolution"),
     ]
     found = [(locator.locate(pixels).refusal, why) for pixels, why in cases]

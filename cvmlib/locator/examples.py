@@ -88,14 +88,12 @@ def strip_view(neck: Neck, random: np.random.Generator) -> Example:
 def _cropped(neck: Neck, box: Box, top: float, random: np.random.Generator) -> tuple[Neck, Box]:
     """Along the film's own axes, as people crop, to what the box holds below `top`."""
     (pixels, points), margins = neck, (0.03 + random.exponential(0.15, 3)) * box.height
-    bottom = max(points[:, 1].max(), box.y + 0.35 * box.height)
-    start = np.array([points[:, 0].min() - margins[0], top]).clip(
-        0, np.array(pixels.shape[::-1]) - 1
-    )
-    end = np.maximum([points[:, 0].max() + margins[1], bottom + margins[2]], start + 1)
-    (left, top), (right, bottom) = start.astype(int), end.astype(int)
-    kept = Neck(pixels[top:bottom, left:right], points - np.array([left, top]))
-    return kept, box._replace(x=box.x - left, y=box.y - top)
+    lowest, size = max(points[:, 1].max(), box.y + 0.35 * box.height), np.array(pixels.shape[::-1])
+    start = np.array([points[:, 0].min() - margins[0], top]).clip(0, size - 1)
+    end = np.maximum([points[:, 0].max() + margins[1], lowest + margins[2]], start + 1)
+    (x, y), (right, bottom) = start.astype(int), end.astype(int)
+    kept = Neck(pixels[y:bottom, x:right], points - np.array([x, y]))
+    return kept, box._replace(x=box.x - x, y=box.y - y)
 
 
 def glance_view(neck: Neck, random: np.random.Generator) -> Example:

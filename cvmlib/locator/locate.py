@@ -13,7 +13,7 @@ from cvmlib.data.images import content_bounds
 from cvmlib.locator import refusals
 from cvmlib.locator.boxes import Box, cut
 from cvmlib.locator.network import GLANCE, STRIP, Finder, Tracer
-from cvmlib.locator.points import strip_around, strip_below_skull, strip_between
+from cvmlib.locator.points import strip_around, strip_between
 from cvmlib.locator.registry import SHIPPED_LOCATOR
 from cvmlib.model.augment import standardise
 from cvmlib.model.inference import for_inference
@@ -75,15 +75,6 @@ def settle(tracer: Tracer, pixels: np.ndarray, strip: Box) -> Tracing:
     return tracing._replace(agreement=0 * tracing.agreement)
 
 
-def _with_a_tracer(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """A locator of 0.1.0 finds the skull. The shipped tracer takes the place of its template."""
-    shipped, _ = load_weights(SHIPPED_LOCATOR, "locator")
-    tracer = {name: tensor for name, tensor in shipped.items() if name.startswith("tracer.")}
-    return tracer | {
-        f"finder.{k}": tensor for k, tensor in weights.items() if k != "spine_template"
-    }
-
-
 class Locator(nn.Module):
     def __init__(self, finder: Finder, tracer: Tracer) -> None:
         super().__init__()
@@ -96,8 +87,9 @@ class Locator(nn.Module):
     @classmethod
     def from_weights(cls, weights: Mapping[str, Tensor]) -> Self:
         if "spine_template" in weights:
-            weights = _with_a_tracer(weights)
-        locator = cls(Finder(points=len(weights["finder.votes.bias"]) // 3), Tracer())
+            # A locator of 0.1.0 cannot trace, so the shipped one takes its place.
+            return cls.load(SHIPPED_LOCATOR)
+        locator = cls(Finder(), Tracer())
         locator.load_state_dict(weights)
         return for_inference(locator)
 
@@ -130,8 +122,7 @@ class Locator(nn.Module):
         places, presence = self.finder(images)
         mirrored = bool(presence.argmax())
         frame = frame._replace(x=pixels.shape[1] - frame.x) if mirrored else frame
-        points = frame.to_pixels(places[int(mirrored)].cpu().numpy())
-        strip = strip_between(*points) if len(points) == 2 else strip_below_skull(points)
+        strip = strip_between(*frame.to_pixels(places[int(mirrored)].cpu().numpy()))
         return Glance(strip, mirrored, presence.max().sigmoid().item())
 
     def _why_unrecognised(self, pixels: np.ndarray) -> str:

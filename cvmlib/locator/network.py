@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cvmlib.locator.points import POINTS
+from cvmlib.locator.points import POINTS, STRIP_ENDS
 from cvmlib.model.networks import create_features
 
 GLANCE, STRIP = (128, 128), (160, 96)
@@ -23,10 +23,10 @@ def _cell_centres(maps: Tensor) -> Tensor:
 class Finder(nn.Module):
     """Every cell of the feature map votes on the two ends of the strip, with a weight."""
 
-    def __init__(self, pretrained: bool = False, points: int = 2) -> None:
+    def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
         self.features, channels = create_features(BACKBONE, STAGES, pretrained)
-        self.votes = nn.Conv2d(channels[-1], 3 * points, 1)
+        self.votes = nn.Conv2d(channels[-1], 3 * len(STRIP_ENDS), 1)
         nn.init.zeros_(self.votes.weight)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
