@@ -70,7 +70,7 @@ def flow(dataset: DatasetSummary) -> Markdown:
         (1, 1, 1, 0, f"{dataset.found:,} available"),
         (2, 1.5, 1, 1.5, removed),
         (1, 2, 1, 1, f"{used:,} used"),
-        *([(2, 2, 1, 2, f"{dataset.unscored} test, unscored")] if dataset.unscored else []),
+        *([(0, 2, 1, 2, f"{dataset.unscored} test, unscored")] if dataset.unscored else []),
         *((k, 3, 1, 2.3, f"{len(dataset.stages[name]):,} {name}") for k, name in enumerate(SPLITS)),
     ]
     base = alt.Chart(pd.DataFrame(boxes, columns=["x", "y", "from_x", "from_y", "words"])).encode(
