@@ -42,16 +42,16 @@ def headlines():
 
 def test_the_readmes_table():
     assert re.findall(r"\| ([^|]*) \| (\d+) \|\n", README) == headlines()
-    assert f"{len(PAGE.losses.results.all_runs)} of paper 1's 72 runs" in README
+    assert f"All {len(PAGE.losses.results.all_runs)} of paper 1's runs" in README
 
 
 def test_what_the_readme_says_of_paper_1s_protocol():
     rerun = PAGE.losses
-    assert rerun.fewest_seeds(*rerun.main_arms(THREE_GROUPS)) == 8
-    assert rerun.fewest_seeds(*rerun.study.arms) >= 3
+    assert rerun.fewest_seeds(*rerun.study.arms) == 8
     assert rerun.omnibus(THREE_GROUPS, "Macro-F1")[1] > 0.05
     verdicts = [claim.test(rerun).verdict for claim in claims.CLAIMS if claim.paper == 1]
-    assert verdicts == ["inconclusive"] * 3
+    assert verdicts == ["supported", "inconclusive", "inconclusive"]
+    assert claims.CLAIMS[0].test(rerun).effect.estimate.interval[0] < 0.01
 
 
 def test_the_readmes_figure():
