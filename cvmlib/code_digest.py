@@ -13,7 +13,7 @@ from cvmlib.errors import InputError
 from cvmlib.files import digest
 
 # The digest of the code as it is released. tests/test_training.py says when and how to renew it.
-RELEASED = "39a1b1b417b7"
+RELEASED = "5e2e1de280c3"
 # All of the library that can change a prediction.
 _DECIDES_PREDICTIONS = ("data", "locator", "model", "training", "stats/calibration.py")
 

@@ -46,19 +46,20 @@ class Tracing(NamedTuple):
 
 
 class Glance(NamedTuple):
+    facing: np.ndarray
+    """The picture, turned to face right. The strip lies in these pixels."""
     strip: Box
-    """In the pixels of the picture once it faces right."""
     mirrored: bool
     presence: float
 
 
-def _as_input(pictures: Sequence[np.ndarray]) -> Tensor:
+def as_input(pictures: Sequence[np.ndarray]) -> Tensor:
     return standardise(torch.from_numpy(np.stack(pictures))[:, None] / 255)
 
 
 @torch.inference_mode()
 def trace(tracer: Tracer, pixels: np.ndarray, strips: Sequence[Box]) -> list[Tracing]:
-    images = _as_input([cut(pixels, strip, *STRIP) for strip in strips])
+    images = as_input([cut(pixels, strip, *STRIP) for strip in strips])
     places, *rest = (
         each.cpu().numpy() for each in tracer(images.to(tracer.votes.weight.device)).tally()
     )
@@ -98,8 +99,7 @@ class Locator(nn.Module):
         columns = pixels[:: len(pixels) // 16 + 1].sum(0).tolist()
         is_flipped = columns < columns[::-1]
         pixels = pixels[:, ::-1] if is_flipped else pixels
-        strip, mirrored, presence = self.find(pixels)
-        facing = pixels[:, ::-1] if mirrored else pixels
+        facing, strip, mirrored, presence = self.find(pixels)
         points, in_view, agreement = settle(self.tracer, facing, strip)
         if refusals.is_a_neck(presence, in_view):
             refusal = refusals.why_untraced(facing, points, in_view, agreement.mean())
@@ -109,7 +109,7 @@ class Locator(nn.Module):
 
     def find(self, pixels: np.ndarray) -> Glance:
         frame = Box.between(*content_bounds(pixels)).squared()
-        strip, mirrored, _ = found = self._glance(pixels, frame)
+        _, strip, mirrored, _ = found = self._glance(pixels, frame)
         if strip.height > _SMALL_STRIP * frame.height:
             return found
         x, side = pixels.shape[1] - strip.x if mirrored else strip.x, _STRIPS_A_HEAD * strip.height
@@ -118,20 +118,21 @@ class Locator(nn.Module):
     @torch.inference_mode()
     def _glance(self, pixels: np.ndarray, frame: Box) -> Glance:
         picture = cut(pixels, frame, *GLANCE)
-        images = _as_input([picture, picture[:, ::-1]]).to(self.finder.votes.weight.device)
+        images = as_input([picture, picture[:, ::-1]]).to(self.finder.votes.weight.device)
         places, presence = self.finder(images)
         mirrored = bool(presence.argmax())
-        frame = frame._replace(x=pixels.shape[1] - frame.x) if mirrored else frame
+        if mirrored:
+            pixels, frame = pixels[:, ::-1], frame._replace(x=pixels.shape[1] - frame.x)
         strip = strip_between(*frame.to_pixels(places[int(mirrored)].cpu().numpy()))
-        return Glance(strip, mirrored, presence.max().sigmoid().item())
+        return Glance(pixels, strip, mirrored, presence.max().sigmoid().item())
 
     def _why_unrecognised(self, pixels: np.ndarray) -> str:
         if np.ptp(pixels) < _LEAST_CONTRAST:
             return refusals.BLANK
         for reason, corrected in refusals.corrections(pixels):
-            strip, mirrored, presence = self.find(corrected)
-            if presence > refusals.RECOGNISED:
-                facing = corrected[:, ::-1] if mirrored else corrected
-                if refusals.is_a_neck(presence, settle(self.tracer, facing, strip).in_view):
-                    return reason
+            facing, strip, _, presence = self.find(corrected)
+            if presence <= refusals.RECOGNISED:
+                continue
+            if refusals.is_a_neck(presence, settle(self.tracer, facing, strip).in_view):
+                return reason
         return refusals.UNRECOGNISED

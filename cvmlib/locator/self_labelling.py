@@ -69,11 +69,8 @@ def trace_below_skull(tracer: Tracer, films: Iterable[Film]) -> list[Traced]:
 
 
 def trace_anywhere(locator: Locator, films: Iterable[Film]) -> list[Traced]:
-    traced = []
-    for pixels, _ in films:
-        strip, mirrored, _ = locator.find(pixels)
-        traced.append(_retrace(locator.tracer, pixels[:, ::-1] if mirrored else pixels, strip))
-    return traced
+    glances = (locator.find(film.pixels) for film in films)
+    return [_retrace(locator.tracer, glance.facing, glance.strip) for glance in glances]
 
 
 def most_agreed(traced: Sequence[Traced], share: float) -> list[Neck]:

@@ -49,10 +49,11 @@ def load_partitions(
     dataset: Dataset, settings: Settings, device: torch.device
 ) -> list[dict[str, Part]]:
     """For each network to train, its `train` and `valid` images, and `test` if that is scored."""
-    stored = _stored(dataset.images, settings)
+    used = dataset.images
+    stored = _stored(used, settings)
     pixels = torch.from_numpy(stored["pixels"])[:, None].to(device)
     if settings.input == "crop":
-        _check_refusals(dataset.images["path"], stored["refusal"])
+        _check_refusals(used["path"], stored["refusal"])
 
     def load(rows: pd.DataFrame, of: Partition) -> Part:
         targets = torch.tensor(rows["class"].to_numpy() - 1, device=device)
@@ -66,7 +67,7 @@ def load_partitions(
 
     return [
         {split: load(rows, each) for split, rows in each.rows.items()}
-        for each in partition(dataset.images, settings)
+        for each in partition(used, settings)
     ]
 
 

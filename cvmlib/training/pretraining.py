@@ -9,10 +9,9 @@ from cvmlib.code_digest import library_digest
 from cvmlib.data.cache import Arrays, remembered
 from cvmlib.locator.boxes import cut
 from cvmlib.locator.drawings import draw_neck
-from cvmlib.locator.locate import Locator
+from cvmlib.locator.locate import Locator, as_input
 from cvmlib.locator.points import MEASURES, measure, spine_box
 from cvmlib.locator.registry import locator_file
-from cvmlib.model.augment import standardise
 from cvmlib.model.networks import Truncated, move_to
 from cvmlib.model.optimiser import Optimiser
 from cvmlib.training.settings import SPINES_A_STEP, Settings
@@ -35,8 +34,7 @@ def _drawn_batch(size: tuple[int, int], random: np.random.Generator) -> tuple[Te
         box = spine_box(points).moved(*pose).grown(np.exp(scale))
         images.append(cut(pixels, box._replace(width=box.height * size[1] / size[0]), *size))
         measures.append((list(measure(points).values()) - _USUAL) / _SPREAD)
-    batch = torch.from_numpy(np.stack(images))[:, None] / 255
-    return standardise(batch), torch.from_numpy(np.stack(measures)).float()
+    return as_input(images), torch.from_numpy(np.stack(measures)).float()
 
 
 def _from_drawings(settings: Settings, device: torch.device) -> dict[str, Tensor]:
