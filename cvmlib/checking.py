@@ -55,6 +55,13 @@ def describe_problems(error: ValidationError) -> str:
     return "\n".join(lines)
 
 
+def validated[Model: BaseModel](model: type[Model], values: Mapping[str, Any]) -> Model:
+    try:
+        return model(**values)
+    except ValidationError as error:
+        raise InputError(describe_problems(error)) from None
+
+
 def refuse_unknown(namespace: Mapping[str, Any], known: Iterable[str]) -> None:
     """Stop on a misspelt `-p`, for which papermill would only warn and run the default."""
     known = list(known)

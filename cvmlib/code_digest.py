@@ -13,7 +13,7 @@ from cvmlib.errors import InputError
 from cvmlib.files import digest
 
 # The digest of the code as it is released. tests/test_training.py says when and how to renew it.
-RELEASED = "5e2e1de280c3"
+RELEASED = "e7e4b27787f0"
 # All of the library that can change a prediction.
 _DECIDES_PREDICTIONS = ("data", "locator", "model", "training", "stats/calibration.py")
 
@@ -24,9 +24,11 @@ def source_digest(*parts: str, root: Path = Path(__file__).parent) -> str:
     files = [file for path in paths for file in (path, *path.rglob("[!.]*.py")) if file.is_file()]
     # Jupyter keeps its own copies of edited files in a hidden folder.
     names = {file.relative_to(root).as_posix(): file for file in files}
-    return digest(
-        {name: _shape(_parse(file)) for name, file in names.items() if "/." not in name},
-    )
+    return digest({name: _shape(parse_file(f)) for name, f in names.items() if "/." not in name})
+
+
+def tree_digest(tree: ast.Module) -> str:
+    return digest(_shape(tree))[:12]
 
 
 @cache
@@ -53,9 +55,9 @@ def training_cells(notebook: Path) -> list[str]:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{notebook}: not a notebook ({error})") from error
     for position, cell in enumerate(code, start=1):
-        if re.search(r"(?m)^[^#\n]*edited_code\(", cell):
+        if re.search(r"(?m)^[^#\n]*train_once\(", cell):
             return code[:position]
-    raise outdated_notebook(f"{notebook} never calls `edited_code`")
+    raise outdated_notebook(f"{notebook} never calls `train_once`")
 
 
 def outdated_notebook(sign: str) -> InputError:
@@ -65,11 +67,13 @@ def outdated_notebook(sign: str) -> InputError:
     return InputError(f"{sign}, so it is of an earlier release. Replace it with {present}.")
 
 
-def _parse(path: Path) -> ast.Module:
+def parse_file(path: Path) -> ast.Module:
     try:
         return ast.parse(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
     except SyntaxError as error:
-        raise InputError(f"{path}, line {error.lineno}: {error.msg}") from None
+        raise InputError(f"{path}, line {error.lineno or 1}: {error.msg}") from None
 
 
 def _statements(cell: str) -> list[ast.stmt]:

@@ -8,16 +8,12 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
-from support import made_up_results
 from typer.testing import CliRunner
 
-from cvmlib.analysis.arms import Analysis
 from cvmlib.cli import app
 from cvmlib.data.dataset import load_dataset
 from cvmlib.errors import InputError
 from cvmlib.locator.refusals import UNRECOGNISED
-from cvmlib.report import cohort
-from cvmlib.runs.study import Study
 from cvmlib.runs.workflow import Options, check_study
 from cvmlib.training.parameters import data_choice
 from cvmlib.training.screening import DataChoice, open_dataset
@@ -61,10 +57,8 @@ def test_an_unfit_image_stops_a_study_or_is_left_out_and_counted(project, folder
 
     summary = open_dataset(data_choice({"data": str(folder), "leave_out_unfit": True})).summary
     assert summary.left_out == dict.fromkeys(SPOILT, 1)
-    results = made_up_results(Study(seeds=[0], arms={"ce": {}}), dataset=summary)
-    page = cohort.data(Analysis(results, "test"))
-    assert "5 images had been left out of every arm" in page
-    assert "the film is upside down (1)" in page
+    assert summary.found - summary.fit == 5
+    assert "the film is upside down (1)" in summary.reasons
     for path in spoilt:
         path.unlink()
     assert load_dataset(folder).summary.fingerprint == summary.fingerprint

@@ -77,7 +77,7 @@ def test_resaved_copies_are_dropped_from_the_earlier_split(folder):
     assert dropped == {"phantom-train-00000", "phantom-valid-00000", "phantom-train-00001"}
     assert (dataset.summary.dropped, dataset.summary.duplicated) == (3, 3)
     assert dataset.summary.conflicting >= 1
-    folds = assign_folds(dataset.images, 5)
+    folds = assign_folds(dataset.images, 5, seed=1)
     assert (folds.groupby(dataset.images["radiograph"]).nunique() == 1).all()
 
 
@@ -96,7 +96,7 @@ def test_cropped_and_stretched_copies_are_found_and_screenshots_of_others_are_no
 
 def test_folds_are_stratified_and_leave_out_the_test_images():
     images = load_dataset("phantom").images
-    folds = assign_folds(images, 5)
+    folds = assign_folds(images, 5, seed=1)
     assert ((folds == 0) == (images["split"] == "test")).all()
     sizes = folds[folds > 0].groupby(images["stage"]).value_counts().unstack(fill_value=0)
     assert sizes.shape == (6, 5)

@@ -1,4 +1,4 @@
-"""Each loss against a naive loop."""
+"""Each loss against a naive loop, and at work in the training loop."""
 
 import math
 
@@ -8,6 +8,9 @@ from torch.nn import functional
 
 from cvmlib.model import losses
 from cvmlib.model.losses import LOSSES
+from cvmlib.training import loop, scoring
+from cvmlib.training.inputs import Part
+from cvmlib.training.settings import Settings
 
 LOGITS = 3 * torch.randn(40, 4, generator=torch.Generator().manual_seed(0))
 TARGET = torch.arange(40) % 4
@@ -65,6 +68,30 @@ def test_probabilities_are_a_distribution(name):
     probabilities = LOSSES[name].probabilities(20 * LOGITS)
     assert (probabilities >= 0).all()
     assert torch.allclose(probabilities.sum(1), torch.ones(40))
+
+
+def bars(seed):
+    """Noise, with a bar whose height gives the class."""
+    noise = torch.randint(100, (40, 1, 64, 64), generator=torch.Generator().manual_seed(seed))
+    bar = torch.arange(64)[:, None] < 12 * (TARGET + 1).view(-1, 1, 1, 1)
+    return Part([""] * 40, (noise + 120 * bar).byte(), TARGET)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_every_loss_learns(name):
+    network = {"backbone": "four_block", "filters": [4] * 4, "image_size": 64, "dropout": 0}
+    recipe = {"epochs": 12, "batch_size": 8, "learning_rate": 0.01, "schedule": "one_cycle"}
+    settings = Settings.parse({"loss": name, "task": "1,2-3,4,5-6"} | network | recipe)
+    parts = {"train": bars(0), "valid": bars(1)}
+    trained = loop.build_network(settings, parts["train"])
+    loop.fit(trained, parts, settings)
+    probabilities = scoring.probabilities_of([trained], parts["valid"].pixels, settings)
+    assert (LOSSES[name].decide(probabilities) == TARGET).float().mean() > 0.9
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_every_loss_has_a_formula_for_the_notebooks(name):
+    assert "$" in LOSSES[name].function.__doc__
 
 
 def test_soft_labels():

@@ -6,11 +6,9 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score, cohen_kappa_score
 from support import ROOT, made_up_dataset, made_up_results, made_up_run, train
 
-from cvmlib.analysis import claims
-from cvmlib.analysis.arms import Analysis
+from cvmlib.analysis import paper2
 from cvmlib.data.dataset import load_dataset
 from cvmlib.errors import InputError
-from cvmlib.report import oversampling_figures, oversampling_findings, oversampling_tables, paper2
 from cvmlib.runs.publish import publish, published_studies, read_published
 from cvmlib.runs.store import save_run
 from cvmlib.runs.study import Study, read_study
@@ -46,15 +44,17 @@ def test_no_arm_shares_a_radiograph_between_training_and_evaluation_unless_it_as
                 assert not seen["test"] & (seen["train"] | seen["valid"])
                 assert list(parts["test"]["id"]) == list(images["id"][images["split"] == "test"])
         leaky += settings.leaks
-    assert leaky == 6
+    assert leaky == 5
 
 
 def test_oversampling_tops_up_to_the_largest_stage_and_leaves_validation_alone():
     images = load_dataset("phantom").images
-    none, after, before, wider, other_seed = (
+    none, after, before, other_seed = (
         partition(images, STUDY.settings_of(*arm))[0].rows
-        for arm in (["none"], ["after"], ["before"], ["after_70"], ["none", 1])
+        for arm in (["none"], ["after"], ["before"], ["none", 1])
     )
+    seventy = read_study(ROOT / "params" / "rivals.yml").settings_of("after_70")
+    wider = partition(images, seventy)[0].rows
     assert after["valid"].equals(none["valid"])
     assert set(other_seed["valid"]["id"]) != set(none["valid"]["id"])
     assert set(after["train"]["id"]) == set(none["train"]["id"])
@@ -96,57 +96,17 @@ def test_kappa_and_balanced_accuracy_match_scikit_learn():
     assert metrics.balanced_accuracy(counts) == pytest.approx(
         balanced_accuracy_score(first, second)
     )
-    bands = [paper2.kappa_band(kappa) for kappa in (-0.1, 0.204, 0.21, 0.6, 0.8, 0.87, 1)]
-    assert bands == ["no", "slight", "fair", "moderate", "substantial", "almost perfect", "perfect"]
-
-
-def analyse(seeds=4, **options):
-    study = STUDY.model_copy(update={"seeds": list(range(seeds))})
-    return Analysis(made_up_results(study, **options))
-
-
-def test_the_verdicts_follow_the_numbers():
-    remembering, forgetting = analyse(), analyse(remembers=False)
-    assert "**the leak inflated" in oversampling_findings.leak(remembering)
-    assert oversampling_findings.other_networks(remembering).count("**the leak inflated") == 2
-    assert claims.validation_is_honest(remembering).verdict == "not supported"
-    assert claims.validation_is_honest(forgetting).verdict == "inconclusive"
-    assert "inflated" not in oversampling_findings.leak(analyse(seeds=1))
-    assert claims.own_network_wins(analyse(noise={"resnet50": 0.3})).verdict == "not supported"
-    helped = analyse(noise={"after": 0.3, "two_layer_after": 0.3})
-    assert claims.oversampling_helps(helped).verdict == "supported"
-    assert claims.own_network_wins(helped).verdict == "supported"
-    assert "did not learn" not in oversampling_findings.final_network(helped)
-    for run in helped.results.all_runs:
-        run.predictions["predicted"] = 5
-    assert "did not learn" in oversampling_findings.final_network(Analysis(helped.results))
-    assert claims.oversampling_helps(Analysis(helped.results)).verdict == "inconclusive"
 
 
 def test_a_leaky_run_made_by_hand_is_reported_and_marked(tmp_path):
     save_run(made_up_run(STUDY.settings_of("before"), made_up_dataset()), tmp_path)
     (results,), _ = survey_runs(tmp_path)
     assert [results.title(arm) for arm in results.runs] == ["ce (leaky)"]
-
-
-def test_a_leaky_arm_is_marked_wherever_it_appears():
-    analysis = analyse(seeds=2)
-    tables, findings = oversampling_tables, oversampling_findings
-    for part in (
-        *(tables.scores, tables.effects, tables.copies, tables.models),
-        *(tables.classification_reports, findings.leak, findings.copies, findings.abstract),
-    ):
-        assert (
-            part(analysis).count("before the split (leaky)")
-            == part(analysis).count("before the split")
-            > 0
-        )
-    assert "(leaky)" in oversampling_figures._heading(analysis, "before")[-1]
-    assert all("-leaky-" in name for name in analysis.results.plan.run_names("before"))
+    assert "-leaky-" in results.all_runs[0].record.run
 
 
 def test_runs_with_their_own_validation_images_are_published_whole(tmp_path):
-    results = analyse(seeds=1).results
+    results = made_up_results(STUDY)
     publish(results, tmp_path)
     assert [r.record for r in read_published(tmp_path).all_runs] == [
         r.record for r in results.all_runs

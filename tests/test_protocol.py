@@ -54,11 +54,11 @@ def test_one_channel_trains_as_plain_three_channel_resnet_does():
     plain = timm.create_model(settings.backbone, pretrained=True, num_classes=3).double()
     plain.fc.load_state_dict(ours.fc.state_dict())
     summed = plain.conv1.weight.detach().sum(1, keepdim=True)
-    assert torch.allclose(ours.conv1.weight, summed, atol=1e-6)
-    ours.conv1.weight.data.copy_(summed)
+    assert torch.allclose(ours.conv1.conv.weight, summed, atol=1e-6)
+    ours.conv1.conv.weight.data.copy_(summed)
     images, start = (
         network_input(part.pixels, settings).double(),
-        ours.conv1.weight.detach().clone(),
+        ours.conv1.conv.weight.detach().clone(),
     )
     optimiser = loop.build_optimiser(ours, settings, 6)
     adam = torch.optim.Adam(plain.parameters(), 1e-4)
@@ -68,7 +68,7 @@ def test_one_channel_trains_as_plain_three_channel_resnet_does():
         cross_entropy(plain(images.repeat(1, 3, 1, 1)), part.targets).backward()
         adam.step()
     moved = plain.conv1.weight.sum(1, keepdim=True) - start
-    assert (ours.conv1.weight - start - moved).norm() < 1e-6 * moved.norm()
+    assert (ours.conv1.conv.weight - start - moved).norm() < 1e-6 * moved.norm()
     assert torch.allclose(ours(images), plain(images.repeat(1, 3, 1, 1)), atol=1e-6)
 
 

@@ -6,6 +6,7 @@ import openpyxl
 import pytest
 
 from cvmlib.data import cells
+from cvmlib.data.columns import checked_names
 from cvmlib.data.manifest import read_manifest
 from cvmlib.errors import InputError
 
@@ -190,3 +191,39 @@ def test_hidden_rows_of_the_labels_worksheet_are_counted_aloud(lab):
         labels.row_dimensions[row].hidden = True
     book.save(lab / "labels.xlsx")
     assert "Hidden rows, which are used too: 2, from row 3." in opened(lab / "labels.xlsx").note
+
+
+PREDICTED = {"stage": STAGES, "stage_low": STAGES, "stage_high": STAGES, "p_cs1": [0.5] * 6}
+
+
+@pytest.mark.parametrize("kept", [list(PREDICTED), ["stage", "stage_low"], ["stage", "p_cs1"]])
+@pytest.mark.parametrize(
+    "named", [{}, {"stage": "stage"}, {"stage": "Dr K", "second_rater": "stage"}]
+)
+def test_the_table_of_predict_is_no_sheet_of_labels(lab, kept, named):
+    columns = {header: PREDICTED[header] for header in kept} | {"Dr K": STAGES[::-1]}
+    with pytest.raises(InputError, match=r"labels\.csv: 'stage' holds a model's stages"):
+        read(lab, columns, **named)
+    assert list(read(lab, columns, stage="Dr K")["stage"]) == STAGES[::-1]
+
+
+def test_only_stages_that_a_person_gave_are_labels(lab):
+    columns = {
+        "stage": [1, 2, 3, 4, 5, ""],
+        "Staged by": ["person", " Model", "Dr K", "PERSON", "AI", "nobody"],
+        "saw_model": ["no", "yes", "yes", "in the table", "", ""],
+    }
+    assert list(read(lab, columns)["stage"]) == [1, 3, 4]
+    note = opened(lab / "labels.csv").note
+    assert "no person checked, which are left out: 3." in note
+    assert "after seeing a model's answer, which may flatter it: 2." in note
+    with pytest.raises(InputError, match=r"labels\.csv: 'staged_by' says that no person checked"):
+        read(lab, {"stage": STAGES, "staged_by": ["model"] * 6})
+    assert len(read(lab, {"stage": STAGES, "staged_by": ["Dr K", ""] * 3})) == 6
+    with pytest.raises(InputError, match="Rows that do not: 3, from row 3"):
+        read(lab, {"stage": STAGES, "staged_by": ["model", ""] * 3})
+    for lost, cause in [({}, "has no `staged_by`"), ({"staged_by": [""] * 6}, "do not: 6")]:
+        with pytest.raises(InputError, match=cause):
+            read(lab, {"stage": STAGES, "saw_model": ["no", ""] * 3} | lost)
+    with pytest.raises(ValueError, match="staged_by cannot be set aside"):
+        checked_names(["staged_by="])

@@ -1,5 +1,7 @@
 """Paper 2's networks, its augmentation and its early stopping."""
 
+import math
+
 import pytest
 import timm
 import torch
@@ -12,7 +14,6 @@ from cvmlib.training import batches, loop, scoring
 from cvmlib.training.building import create_network
 from cvmlib.training.inputs import Part
 from cvmlib.training.settings import Settings
-from cvmlib.training.stopping import EarlyStopping
 
 
 def build(**values):
@@ -35,12 +36,18 @@ def test_the_final_network_has_the_papers_size():
 @pytest.mark.parametrize(
     ("name", "filters", "kernel"), [("two_layer", "8,16", 5), ("four_block", [8, 16, 4, 24], 3)]
 )
-def test_the_reports_layer_table_is_the_network(name, filters, kernel):
+def test_the_cost_that_a_search_limits_is_the_networks(name, filters, kernel):
     settings = Settings.parse({"backbone": name, "filters": filters})
     network = build(backbone=name, filters=filters, kernel_size=kernel, image_width=70)
-    rows = layouts.layers(name, settings.filters, kernel, (128, 70), (112, 6))
-    assert sum(row[2] for row in rows) == parameters(network)
-    assert network[0](torch.rand(2, 1, 128, 70)).shape[1:] == rows[-3][1]
+    costs = []
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.register_forward_hook(
+                lambda layer, _, output: costs.append(layer.weight[0].numel() * output.numel())
+            )
+    features = network[0](torch.rand(1, 1, 128, 70))
+    assert features.shape == (1, network[0].width)
+    assert layouts.multiply_adds(name, settings.filters, kernel, (128, 70)) == sum(costs)
 
 
 def test_the_final_network_matches_a_plain_implementation():
@@ -115,14 +122,30 @@ def test_the_augmentation_turns_flips_and_brightens_within_the_papers_ranges():
     assert (x < 0).float().mean() == pytest.approx(0.5, abs=0.08)
 
 
-def test_early_stopping_ignores_small_gains_and_restores_the_best():
-    network = nn.Linear(1, 1)
-    stopping, due = EarlyStopping(network, patience=3, min_delta=0.1), []
-    for epoch, loss in enumerate([2, 2.5, 1, 0.95, 3, 0.91], start=1):
-        nn.init.constant_(network.weight, epoch)
-        due.append(stopping.is_due(epoch, loss))
-    assert due == [False] * 5 + [True]
-    assert stopping.restore() == network.weight.item() == 3
+def test_early_stopping_ignores_small_gains(monkeypatch):
+    settings = Settings(backbone="two_layer", filters=[1, 1], patience=3, min_delta=0.1)
+    images = part(torch.zeros(2, 1, 8, 8, dtype=torch.uint8), torch.arange(2))
+    # A cross-entropy of `loss`, whichever of the first two classes is true.
+    answers = (
+        torch.tensor([[1, 1, math.exp(loss) - 2]] * 2).log()
+        for loss in [2, 2.5, 1, 0.95, 3, 0.91, 0.7]
+    )
+    monkeypatch.setattr(loop, "logits_of", lambda *_: next(answers))
+    network = loop.build_network(settings, images)
+    history = loop.fit(network, {"train": images, "valid": images}, settings)
+    assert list(history["kept"]) == [0, 0, 1, 0, 0, 0]
+
+
+def test_a_name_without_a_network_of_its_own_builds_no_other(monkeypatch):
+    assert [type(build(backbone=name)[0]).__name__ for name in layouts.FILTERS] == [
+        "TwoLayers",
+        "FourBlocks",
+    ]
+    monkeypatch.setitem(layouts.FILTERS, "three_block", (8, 8, 8))
+    with pytest.raises(KeyError, match="three_block"):
+        build(backbone="three_block")
+    with pytest.raises(KeyError, match="three_block"):
+        layouts.multiply_adds("three_block", (8, 8, 8), 3, (64, 64))
 
 
 def test_training_stops_early_and_scores_the_epoch_that_it_kept():

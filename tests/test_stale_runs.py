@@ -10,8 +10,6 @@ from cvmlib import code_digest
 from cvmlib.code_digest import source_digest, training_cells
 from cvmlib.errors import InputError
 from cvmlib.model.losses import LOSSES
-from cvmlib.report import design
-from cvmlib.report.page import Page
 from cvmlib.runs import schedule, store
 from cvmlib.runs.publish import publish, read_published
 from cvmlib.runs.study import Study
@@ -30,12 +28,14 @@ STUDY = Study(seeds=[0, 1], arms={"ce": {}, "focal": {"loss": "focal"}})
     [
         (*OTHER_FOLD, True),
         ("threads = 1 ", "threads = 1; mixup = 0.1 ", True),
-        ("stopwatch = hardware", "%env MIXUP=1\\nstopwatch = hardware", True),
-        ("stopwatch = hardware", "gamma = 1\\nstopwatch = hardware", True),
-        ("Adam minimises", "Adam lowers", False),
+        ("partitions = inputs", "%env MIXUP=1\\npartitions = inputs", True),
+        ("partitions = inputs", "gamma = 1\\npartitions = inputs", True),
+        ("part.pixels[rows], settings)", "part.pixels.zero_(), settings)", True),
+        ("train_once(train, settings,", "train_once(train, other,", True),
+        ("Adam lowers", "Adam minimises", False),
         (
-            "is_new = store.needs_training(folder)",
-            "is_new = (store.needs_training(folder))  # !",
+            "folds = list(enumerate(partitions))",
+            "folds = (list(enumerate(partitions)))  # !",
             False,
         ),
         ("seed = 0", "seed: int = 4", False),
@@ -75,7 +75,7 @@ def test_a_study_plans_other_runs_after_an_edit_to_a_loss(project, phantoms, mon
 
 
 def test_a_notebook_of_an_earlier_release_gets_the_upgrade_step(tmp_path):
-    edit_notebook(NOTEBOOK, tmp_path / "old.ipynb", "edited_code(", "str(")
+    edit_notebook(NOTEBOOK, tmp_path / "old.ipynb", "train_once(", "str(")
     with pytest.raises(InputError, match=r"earlier release\. Replace it with .*train\.ipynb"):
         training_cells(tmp_path / "old.ipynb")
     with pytest.raises(InputError, match="earlier release"):
@@ -101,13 +101,12 @@ def test_an_edit_in_mid_study_is_reported_as_that(project, folder, monkeypatch, 
     assert "FAILED" not in capsys.readouterr().out
 
 
-def test_runs_of_different_code_are_kept_apart_and_marked(tmp_path):
+def test_runs_of_different_code_are_kept_apart(tmp_path):
     for code in ("", "abc123"):
         store_results(made_up_results(STUDY, code=code), tmp_path)
     for _ in ("with their plans", "as if made by hand"):
         studies, _ = survey_runs(tmp_path)
         assert {r.plan.code: len(r.all_runs) for r in studies} == {"": 4, "abc123": 4}
-        assert design.status(studies).count("ran on edited code (abc123)") == 1
         shutil.rmtree(tmp_path / "studies", ignore_errors=True)
     publish(made_up_results(STUDY, code="abc123"), tmp_path / "out")
     assert {run.record.code for run in read_published(tmp_path / "out").all_runs} == {"abc123"}
@@ -129,7 +128,6 @@ def test_a_run_whose_loss_is_unknown_here_is_whole(tmp_path, monkeypatch):
     (found,), damaged = survey_runs(tmp_path)
     assert (found.plan.name, len(found.all_runs), damaged) == ("made-up", 4, [])
     assert len(read_published(tmp_path / "out").all_runs) == 4
-    assert "The mine loss" in design.strategies([Page([found], "", []).losses])
 
     shutil.rmtree(tmp_path / "studies")
     path = tmp_path / run.record.run / "run.json"
@@ -138,4 +136,4 @@ def test_a_run_whose_loss_is_unknown_here_is_whole(tmp_path, monkeypatch):
     path.write_text(json.dumps(content))
     studies, damaged = survey_runs(tmp_path)
     assert (sorted(len(each.all_runs) for each in studies), damaged) == ([1, 3], [])
-    assert "`mixup` = 0.2" in Page(studies, "", []).other_runs()
+    assert store.load_run(path.parent).record.settings.changes()["mixup"] == 0.2

@@ -12,8 +12,9 @@ from cvmlib.locator.locate import Locator
 from cvmlib.locator.registry import SHIPPED_LOCATOR
 from cvmlib.model.losses import LOSSES
 from cvmlib.stats import metrics
-from cvmlib.training import inputs, loop
+from cvmlib.training import batches, inputs, loop, scoring
 from cvmlib.training.parameters import PARAMETERS
+from cvmlib.training.partitions import partition
 from cvmlib.training.settings import TRAINING_VERSION, Settings
 
 CROP = {
@@ -26,9 +27,10 @@ CROP = {
     "views": 4,
     "stages": 2,
 }
+SMALL = {"backbone": "four_block", "filters": [4, 4, 4, 4]}
 # For each training version: settings, and the first class's probability for three test images.
 RECORDED = {
-    2: [
+    3: [
         ({"loss": "focal", "epochs": 2}, [0.1196, 0.1342, 0.1097]),
         ({"loss": "ordinal", "task": "six"}, [0.2649, 0.3416, 0.4375]),
         (
@@ -42,6 +44,10 @@ RECORDED = {
                 "learning_rate": 1e-3,
             },
             [0.3185, 0.3124, 0.3515],
+        ),
+        (
+            SMALL | {"seed": 1, "folds": 2, "epochs": 3, "learning_rate": 3e-3},
+            [0.371, 0.3926, 0.3625],
         ),
     ]
 }
@@ -69,11 +75,9 @@ def test_the_released_code_is_pinned():
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-def test_every_loss_trains_on_any_grouping(phantoms, loss):
-    predictions = train(phantoms, loss=loss, task="1,2-3,4,5-6", stages=1)
-    assert predictions[["p1", "p2", "p3", "p4"]].sum(axis=1).to_numpy() == pytest.approx(
-        1, abs=1e-5
-    )
+def test_every_loss_predicts_any_grouping(phantoms, loss):
+    predictions = train(phantoms, loss=loss, task="1,2-3,4,5-6", **SMALL)
+    assert list(predictions[["p1", "p2", "p3", "p4"]].sum(axis=1)) == pytest.approx([1] * 16, 1e-5)
     assert set(predictions["predicted"]) <= set(predictions["true"]) == {1, 2, 3, 4}
 
 
@@ -104,6 +108,53 @@ def test_no_network_is_scored_on_an_image_that_it_trained_on(phantoms, folds):
         ids = [name for part in parts.values() for name in part.ids]
         assert len(ids) == len(set(ids)) == 34
         assert all(name.startswith("phantom-test") for name in parts["test"].ids)
+
+
+def test_each_seed_has_its_own_folds_which_all_its_arms_share(phantoms):
+    images = load_dataset(phantoms).images
+
+    def folds(**values):
+        return [each.rows["valid"] for each in partition(images, Settings(folds=3, **values))]
+
+    def ids(**values):
+        return [set(rows["id"]) for rows in folds(**values)]
+
+    assert ids(seed=1) == ids(seed=1, task="six", loss="corn")
+    assert len({frozenset(fold) for seed in range(3) for fold in ids(seed=seed)}) == 9
+    stages = [[sorted(rows["stage"]) for rows in folds(seed=seed)] for seed in (0, 1)]
+    assert stages[0] == stages[1]
+
+
+def test_box_aspect_widens_a_straightened_crop_but_not_the_input(phantoms):
+    def places(**values):
+        settings = Settings.parse(CROP | {"image_size": 64} | values)
+        (parts,) = inputs.load_partitions(load_dataset(phantoms), settings, torch.device("cpu"))
+        assert batches.network_input(parts["test"].pixels, settings).shape[2:] == (64, 64)
+        return np.array(parts["test"].places)
+
+    assert places(box_aspect=0.5) == pytest.approx(places() * [2, 1])
+    assert Settings.parse({"input": "crop", "box_aspect": 0.5}).box_aspect == 0
+
+
+@pytest.mark.parametrize(
+    ("precision", "has_it", "expected"),
+    [
+        ("bfloat16", True, torch.bfloat16),
+        ("bfloat16", False, torch.float32),
+        ("float32", True, torch.float32),
+    ],
+)
+def test_validation_has_the_precision_of_training_and_predictions_never_do(
+    monkeypatch, precision, has_it, expected
+):
+    monkeypatch.setattr("cvmlib.model.precision.has_bfloat16", lambda device: has_it)
+    settings = Settings(epochs=1, precision=precision)
+    images = inputs.Part(["a", "b"], torch.zeros(2, 1, 4, 4, dtype=torch.uint8), torch.arange(2))
+    network, seen = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(16, 3)), []
+    network.register_forward_hook(lambda layer, _, out: seen.append((layer.training, out.dtype)))
+    loop.fit(network, {"train": images, "valid": images}, settings)
+    scoring.probabilities_of([network], images.pixels, settings)
+    assert seen == [(True, expected), (False, expected), (False, torch.float32)]
 
 
 def test_a_search_scores_each_development_image_once_and_no_test_image(phantoms):

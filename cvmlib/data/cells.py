@@ -18,6 +18,7 @@ _NUMBER = r"\d+(?:[.,]\d+)?(?:e[+-]?\d+)?"
 _MONTHS = r"m(?:os?|onths?)?"
 _YOUNGEST, _OLDEST = 1, 110
 _SEXES = {"female": r"f|female|woman|girl|w", "male": r"m|male|man|boy"}
+_NO_PERSON = r"(the )?(model|ai|network|stager|cvm predict)|nobody"
 
 
 def plain(text: str) -> str:
@@ -106,3 +107,12 @@ def sex(text: str) -> str | None:
 
 def device(text: str) -> str | None:
     return None if is_unknown(text) else " ".join(text.split())
+
+
+def staged_by(text: str) -> bool:
+    """Whether a person gave the stage. Labs write their raters' names here, or nothing."""
+    return not re.fullmatch(_NO_PERSON, plain(text))
+
+
+def saw_model(text: str) -> bool:
+    return not (is_unknown(text) or plain(text) in {"no", "n", "false", "0"})

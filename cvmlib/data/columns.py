@@ -42,7 +42,12 @@ ROLES = {
     "age": ["(patient|chronological)?age((in)?(years?|yrs?|y))?"],
     "months": ["(patient|chronological)?age(in)?(months?|mths?|mos?|m)"],
     "sex": ["(patient)?(sex|gender)"],
+    "staged_by": ["stagedby", "(labell?ed|rated)by|(stage|label)source"],
+    "saw_model": ["sawmodel"],
 }
+# Beside a column of files, an id or a name that repeats is a patient's.
+_USUAL_FOR_A_PATIENT = re.compile("|".join([*ROLES["patient"], "id|name"]))
+_OF_PREDICT = re.compile("pcs[1-6]|stage(low|high)|maybeatpeak")
 # These only ever raise a question.
 _HINTS_AT_A_STAGE = re.compile(r"cvm|stag|matur|vertebr|baccetti|hassel|lamparski|\bcs")
 _HINTS_AT_A_PATIENT = re.compile(
@@ -52,7 +57,8 @@ _HINTS_AT_A_PATIENT = re.compile(
 
 
 def ask(doubt: str, role: str) -> str:
-    none = "" if role in {"file", "stage"} else f", or `--column {role}=` if there is none"
+    may_lack = role not in {"file", "stage", "staged_by"}
+    none = f", or `--column {role}=` if there is none" if may_lack else ""
     return (
         f'{doubt} Name the column with `--column {role}="HEADER"`{none} (`--external-column` for '
         "an external sheet; `columns` or `external_columns` in a params file or notebook)."
@@ -77,6 +83,8 @@ def checked_names(given: object) -> object:
             raise ValueError(unknown("kind of column", role, ROLES))
         if header is None and role in {"file", "stage"}:
             raise ValueError(f"a sheet must have a {role} column")
+        if header is None and role == "staged_by":
+            raise ValueError("staged_by cannot be set aside: a model's stages are no labels")
     return named
 
 
@@ -105,15 +113,30 @@ def find_roles(header: list[str], rows: Sequence[list[str]], named: Named) -> di
         if len(places) > 1:
             raise _doubt(role, header, places)
     columns = {role: places[0] for role, places in found.items()}
+    _refuse_predictions(columns, header, names)
     values = [[row[k] if k < len(row) else "" for row in rows] for k in range(len(header))]
     rest = [k for k in free if k not in columns.values()]
     if "stage" not in named and (rivals := _other_stages(columns, rest, names, typed, values)):
         raise _doubt("stage", header, [columns["stage"], *rivals])
     if "patient" not in named and (places := _patients(columns, rest, names, values)):
-        if len(places) > 1 or not _places([*ROLES["patient"], "id|name"], {0: names[places[0]]}):
+        if len(places) > 1 or not _USUAL_FOR_A_PATIENT.fullmatch(names[places[0]]):
             raise _doubt("patient", header, places)
         columns["patient"] = places[0]
     return columns
+
+
+def _refuse_predictions(columns: dict[str, int], header: list[str], names: list[str]) -> None:
+    """A table of `cvm predict` may gain a column of labels, but its own stages are none."""
+    if not any(map(_OF_PREDICT.fullmatch, names)):
+        return
+    for role in ("stage", "first_rater", "second_rater"):
+        if role in columns and re.fullmatch("stage(low|high)?", names[columns[role]]):
+            doubt = (
+                f"{header[columns[role]]!r} holds a model's stages from `cvm predict`, which are "
+                "no labels. Check them on the page of `cvm predict --report`, and give the sheet "
+                "that it saves. Or put a person's stages in a column with another header."
+            )
+            raise InputError(ask(doubt, role))
 
 
 def _places(patterns: list[str], names: dict[int, str]) -> list[int]:
@@ -188,13 +211,11 @@ def _patients(
         return len(dict(known)) < len(known)
 
     chosen = columns.get("patient", columns["file"])
-    # Beside a column of files, an id or a name that repeats is a patient's.
-    usual = "|".join([*ROLES["patient"], "id|name"])
     is_sure = re.fullmatch(_PATIENT, names[chosen])
     rivals = [
         k
         for k in rest
-        if re.fullmatch(usual, names[k])
+        if _USUAL_FOR_A_PATIENT.fullmatch(names[k])
         or (not is_sure and _HINTS_AT_A_PATIENT.fullmatch(names[k]))
         if joins(k, chosen)
     ]

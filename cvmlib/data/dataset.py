@@ -1,7 +1,7 @@
 """A dataset: its manifest, checked, audited for duplicates, and split."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice, repeat
 from pathlib import Path
@@ -15,12 +15,15 @@ from cvmlib.data.columns import Named
 from cvmlib.data.download import fetch_aariz
 from cvmlib.data.manifest import Manifest, read_manifest
 from cvmlib.data.phantom import SYNTHETIC_MARKER, phantom_folder
+from cvmlib.data.seen import among, marks_of
 from cvmlib.data.splits import SPLITS, TESTS, deal
 from cvmlib.data.summary import DatasetSummary, Source, fingerprint, summarise
 from cvmlib.errors import InputError
 from cvmlib.locator.registry import locating_digest, register
 
 NAMED = {"phantom": phantom_folder, "aariz": fetch_aariz}
+SEEN_FILM = "a starting model has seen the film"
+SEEN_PATIENT = "a starting model has seen the patient"
 # Aariz's shares.
 _SHARES = {"train": 0.7, "valid": 0.15, "test": 0.15}
 
@@ -29,7 +32,8 @@ _SHARES = {"train": 0.7, "valid": 0.15, "test": 0.15}
 class Dataset:
     found: pd.DataFrame
     """The manifest's columns, `sha256`, the shipped locator's `refusal`, `radiograph` (shared by
-    copies), `group` (shared by copies and by a patient's images) and `dropped`."""
+    copies), `group` (shared by copies and by a patient's images), `mark` (for `seen.among`) and
+    `dropped`."""
     summary: DatasetSummary
     notes: list[str]
 
@@ -45,24 +49,27 @@ def load_dataset(
     columns: Named | None = None,
     external_columns: Named | None = None,
     screen: Callable[[pd.DataFrame], list[str]] | None = None,
+    seen: Sequence[str] = (),
 ) -> Dataset:
     """Open `phantom`, `aariz`, a sheet or a folder. Every `external` image is only ever scored.
 
-    `screen` gives each image a reason to leave it out, or an empty one. What is left is the same
-    dataset as if the labels had never named those images.
+    `screen` gives each image a reason to leave it out, or an empty one, and the images of any
+    patient with a film among the marks `seen` are left out too. What is left is the same dataset
+    as if the labels had never named those images.
     """
-    manifest = _open(data, columns)
+    manifest = open_manifest(data, columns)
     listings = [(manifest, _checked(manifest, _shared_patients(manifest.table)))]
     if external:
-        other = _open(external, external_columns)
+        other = open_manifest(external, external_columns)
         listings.append((other, _checked(other, [])))
     # In one call, so that one message can list the faults of both.
     reasons = iter(screen(pd.concat([rows for _, rows in listings])) if screen else repeat(""))
     (found, source), *others = (
-        _without(rows, list(islice(reasons, len(rows))), each) for each, rows in listings
+        _without(rows, list(islice(reasons, len(rows))), seen, each) for each, rows in listings
     )
     made_splits = _complete_splits(found)
-    _require_every_split(manifest, found, "found")
+    which = f"found, other than those left out: {source.reasons}" if source.left_out else "found"
+    _require_every_split(manifest, found, which)
     external_source = None
     if others:
         ((more, external_source),) = others
@@ -79,21 +86,28 @@ def load_dataset(
     return Dataset(found, summary, notes + _absent_stages(summary))
 
 
-def _open(data: str | Path, named: Named | None) -> Manifest:
+def open_manifest(data: str | Path, named: Named | None) -> Manifest:
     source = NAMED[str(data)]() if data in NAMED else Path(data).expanduser().absolute()
     return read_manifest(source, named or {})
 
 
 def _without(
-    images: pd.DataFrame, reasons: list[str], manifest: Manifest
+    images: pd.DataFrame, reasons: list[str], seen: Sequence[str], manifest: Manifest
 ) -> tuple[pd.DataFrame, Source]:
     """The images against which there is no reason, and their source as far as it is known."""
+    if seen:
+        films = pd.Series(among(images["mark"], seen), images.index)
+        patients = films.groupby(images["group"]).transform("any")
+        reasons = np.select(
+            [films, patients], [SEEN_FILM, SEEN_PATIENT], np.array(reasons)
+        ).tolist()
     source = Source(
-        name=_name(manifest),
+        name=source_name(manifest),
         fingerprint="",
         listed=len(manifest.table),
         found=len(images),
         left_out=Counter(sorted(filter(None, reasons))),
+        caveat=manifest.caveat,
     )
     if all(reasons):
         raise InputError(f"{manifest.source}: every image is left out: {source.reasons}.")
@@ -114,7 +128,7 @@ def _absent_stages(summary: DatasetSummary) -> list[str]:
     return warnings
 
 
-def _name(manifest: Manifest) -> str:
+def source_name(manifest: Manifest) -> str:
     if (manifest.root / SYNTHETIC_MARKER).exists():
         return "phantom"
     return "aariz" if aariz.is_official(manifest.table) else "own"
@@ -156,8 +170,12 @@ def _survey(paths: list[Path], locator: str) -> Arrays:
         locator,
     )
     hashes, refusals, signatures = zip(*rows, strict=True)
-    copies = duplicates.group_copies(signatures)
-    return {"sha256": np.array(hashes), "refusal": np.array(refusals), "radiograph": copies}
+    return {
+        "sha256": np.array(hashes),
+        "refusal": np.array(refusals),
+        "radiograph": duplicates.group_copies(signatures),
+        "mark": np.array(marks_of(signatures)),
+    }
 
 
 def _shared_patients(table: pd.DataFrame) -> list[str]:

@@ -24,15 +24,18 @@ def _local_mean(values: np.ndarray, side: int) -> np.ndarray:
 
 
 def signatures(pixels: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Two, of which either may match.
+    """Three. Within a dataset either of the first two may match, and in `seen` the last two.
 
     The vertebrae, lined up by their points, survive any framing. The whole picture survives a
     change of proportions, and needs no neck, but a viewer's window makes all pictures alike.
+    The vertebrae in a box as wide as themselves survive a crop that is a little stretched.
     """
     whole = resize(pixels[content_bounds(pixels)], *_SIZE)
     is_screenshot = (np.diff(whole, axis=0) == 0).mean() > _FLAT_ON_A_SCREEN
-    vertebrae = _grain(cut(pixels, bodies_box(points), *_SIZE))
-    return np.stack([vertebrae, 0 * vertebrae if is_screenshot else _grain(whole)])
+    box = bodies_box(points)
+    fitted = box._replace(width=max(1, 2 * box.width * box.to_places(points)[:, 0].std()))
+    vertebrae, evened = (_grain(cut(pixels, each, *_SIZE)) for each in (box, fitted))
+    return np.stack([vertebrae, 0 * vertebrae if is_screenshot else _grain(whole), evened])
 
 
 def _grain(picture: np.ndarray) -> np.ndarray:
@@ -46,7 +49,7 @@ def _grain(picture: np.ndarray) -> np.ndarray:
 
 def _unit(signatures: Sequence[np.ndarray]) -> np.ndarray:
     """As (kind, image, value)."""
-    rows = np.array(signatures, np.float32).reshape(len(signatures), 2, -1).swapaxes(0, 1)
+    rows = np.array(signatures, np.float32)[:, :2].reshape(len(signatures), 2, -1).swapaxes(0, 1)
     return rows / np.linalg.norm(rows, axis=2, keepdims=True).clip(1e-6)
 
 

@@ -17,8 +17,12 @@ type Key = str | int | None
 
 def image_id(path: Path, root: Path) -> str:
     """The path from the labels to the image, which is the same on every computer."""
-    relative = os.fsencode(os.path.relpath(path, root)).decode(errors="backslashreplace")
-    return as_text_cell(unicodedata.normalize("NFC", relative.replace(os.sep, "/")))
+    try:
+        route = os.path.relpath(path, root)
+    except ValueError:  # On Windows, only the whole path leads to another drive.
+        route = os.path.normpath(path)
+    text = os.fsencode(route).decode(errors="backslashreplace")
+    return as_text_cell(unicodedata.normalize("NFC", text.replace(os.sep, "/")))
 
 
 def as_text_cell(path: str) -> str:

@@ -1,9 +1,8 @@
 """A dataset's list of images and labels, from a sheet, from folders, or in Aariz's layout."""
 
 import math
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +27,8 @@ class Manifest:
     problems: list[str]
     note: str = ""
     """How the labels were understood, for their owner to check."""
+    caveat: str = ""
+    """What a report's reader must know of a model's part in the labels. It names nothing."""
 
     @property
     def root(self) -> Path:
@@ -66,27 +67,24 @@ def _sheets_in(folder: Path, named: Named) -> tuple[dict[Path, sheets.Sheet], li
 
 def _from_sheet(path: Path, sheet: sheets.Sheet, named: Named) -> Manifest:
     names = [sheet.cell(row, "file") for row in sheet.rows.values()]
-    readers: dict[str, tuple[str, Callable[[str], Any]]] = {
-        "file": ("path", Finder(path.parent, names).find),
-        **{role: (role, cells.reading) for role in ("first_rater", "second_rater")},
-    }
-    roles = {role: readers.get(role) or (role, getattr(cells, role)) for role in sheet.columns}
+    sheet, unchecked = _checked_rows(path, sheet)
+    find = Finder(path.parent, names).find
+    readers = {"file": find, "first_rater": cells.reading, "second_rater": cells.reading}
     rows, problems = [], []
     first_row_of: dict[str, int] = {}
     for number, typed in sheet.rows.items():
-        texts = {role: sheet.cell(typed, role) for role in roles}
+        texts = {role: sheet.cell(typed, role) for role in sheet.columns}
         if not (texts["file"] or texts["stage"]):
             continue
         row: dict[str, Any] = {"place": f"row {number}"}
         causes = []
-        for role, (column, read) in roles.items():
+        for role, text in texts.items():
+            read = readers.get(role) or getattr(cells, role)
             try:
-                row[column] = read(texts[role])
+                row["path" if role == "file" else role] = read(text)
             except ValueError as error:
                 is_plain = role in {"file", "stage"}
-                causes.append(
-                    f"{'' if is_plain else f'{sheet.header[sheet.columns[role]]}: '}{error}"
-                )
+                causes.append(str(error) if is_plain else f"{sheet.heading(role)}: {error}")
         try:
             row["age"] = cells.whole_age(row.get("age", math.nan), row.get("months", math.nan))
         except ValueError as error:
@@ -107,21 +105,49 @@ def _from_sheet(path: Path, sheet: sheets.Sheet, named: Named) -> Manifest:
     problems += _doubts(sheet, named)
     table = _table(rows)
     note = f"{path.name}: {sheet.describe()}"
-    if "patient" in roles and (unnamed := table["patient"].isna().sum()):
+    if "patient" in sheet.columns and (unnamed := table["patient"].isna().sum()):
         note += f" Rows without a patient, each taken as a patient of its own: {unnamed}."
-    return Manifest(path, table, problems, note)
+    caveat = ""
+    if unchecked:
+        caveat += f" Rows that no person checked, which are left out: {unchecked}."
+    if led := sum(row.get("saw_model", False) for row in rows):
+        caveat += f" Stages given after seeing a model's answer, which may flatter it: {led}."
+    return Manifest(path, table, problems, note + caveat, caveat.strip())
+
+
+def _checked_rows(path: Path, sheet: sheets.Sheet) -> tuple[sheets.Sheet, int]:
+    """The sheet without the rows whose stage no person gave, and their number."""
+    # Only the review page writes `saw_model`, and its sheet holds the model's stages too.
+    is_from_review = "saw_model" in sheet.columns
+    if "staged_by" not in sheet.columns:
+        if is_from_review:
+            raise InputError(f"{path}: has no `staged_by`, to tell a person's stages. Put it back.")
+        return sheet, 0
+    header = sheet.heading("staged_by")
+    givers = {number: sheet.cell(row, "staged_by") for number, row in sheet.rows.items()}
+    rows = {number: row for number, row in sheet.rows.items() if cells.staged_by(givers[number])}
+    unchecked = len(sheet.rows) - len(rows)
+    unsaid = [k for k in rows if cells.is_unknown(givers[k]) and sheet.cell(rows[k], "stage")]
+    if unchecked and not rows:
+        raise InputError(
+            f"{path}: {header!r} says that no person checked any stage. Accept or change stages "
+            "on the page of `cvm predict --report`, and save again."
+        )
+    if unsaid and (unchecked or is_from_review):
+        raise InputError(
+            f"{path}: some stages may be a model's, so {header!r} must say `person` or `model` "
+            f"in each row. Rows that do not: {len(unsaid)}, from row {unsaid[0]}."
+        )
+    return replace(sheet, rows=rows), unchecked
 
 
 def _doubts(sheet: sheets.Sheet, named: Named) -> list[str]:
     """What no single cell shows, but a whole column does."""
-
-    def column(role: str) -> tuple[str, list[str]]:
-        rows = (row for row in sheet.rows.values() if sheet.cell(row, "file"))
-        return sheet.header[sheet.columns[role]], [sheet.cell(row, role) for row in rows]
-
-    doubts = [scale_doubt(*column("stage"), is_named="stage" in named)]
+    rows = [row for row in sheet.rows.values() if sheet.cell(row, "file")]
+    stages = [sheet.cell(row, "stage") for row in rows]
+    doubts = [scale_doubt(sheet.heading("stage"), stages, is_named="stage" in named)]
     if "patient" in sheet.columns:
-        header, texts = column("patient")
+        header, texts = sheet.heading("patient"), [sheet.cell(row, "patient") for row in rows]
         patients = [name for name in map(cells.patient, texts) if name]
         known = set(patients)
         doubts += [
@@ -140,12 +166,11 @@ def _doubts(sheet: sheets.Sheet, named: Named) -> list[str]:
 
 def _swallows_rows(typed: list[str], sheet: sheets.Sheet) -> bool:
     """Whether a cell's later lines are rows of labels, which would be lost in silence."""
+    file, stage = sheet.columns["file"], sheet.columns["stage"]
     for line in (line for cell in typed for line in cell.splitlines()[1:]):
         for parts in (line.split(separator) for separator in sheets.SEPARATORS):
             with suppress(ValueError, IndexError):
-                return bool(
-                    parts[sheet.columns["file"]] and cells.stage(parts[sheet.columns["stage"]])
-                )
+                return bool(parts[file] and cells.stage(parts[stage]))
     return False
 
 

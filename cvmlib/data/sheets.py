@@ -31,6 +31,9 @@ class Sheet:
     hidden: set[int] | None
     """The rows that it does not show, if its format tells."""
 
+    def heading(self, role: str) -> str:
+        return self.header[self.columns[role]]
+
     def cell(self, row: list[str], role: str) -> str:
         return row[self.columns[role]] if self.columns[role] < len(row) else ""
 
@@ -54,11 +57,8 @@ def read_sheet(path: Path, named: Named | None = None, skip_predictions: bool = 
         workbooks.worksheets(path) if is_workbook else ((g, set()) for g in text_grids(path))
     )
     try:
-        sheets = [
-            sheet
-            for grid, hidden in grids
-            if (sheet := _table_in(grid, hidden, named, skip_predictions))
-        ]
+        tables = (_table_in(grid, hidden, named, skip_predictions) for grid, hidden in grids)
+        sheets = list(filter(None, tables))
     except InputError as doubt:
         raise InputError(f"{path}: {doubt}") from None
     if not sheets:

@@ -15,14 +15,16 @@ TESTS = ("test", "external")
 IN_ORDER = (*SPLITS, "external")
 
 
-def assign_folds(images: pd.DataFrame, folds: int) -> pd.Series:
-    """Fold numbers from 1, and 0 for test images. They are the same for every arm and seed.
+def assign_folds(images: pd.DataFrame, folds: int, seed: int) -> pd.Series:
+    """Fold numbers from 1, and 0 for test images. All arms of a seed share them.
 
     Radiographs are ordered by stage and dealt out in turn, so every fold has each stage's share,
-    and each `group` stays together. The order within a stage is that of the files' checksums,
-    which is as good as random.
+    and each `group` stays together. The files and the seed decide the order within a stage.
     """
-    development = images[~images["split"].isin(TESTS)].sort_values(["stage", "sha256"])
+    development = images[~images["split"].isin(TESTS)]
+    # Checksums are as good as random, and their own order gives the shipped stager's folds.
+    luck = [digest(seed, checksum) if seed else checksum for checksum in development["sha256"]]
+    development = development.assign(luck=luck).sort_values(["stage", "luck"])
     turn, groups = pd.factorize(development["group"])
     if len(groups) < folds:
         raise InputError(f"folds = {folds}: train and valid have only {len(groups)} patients")

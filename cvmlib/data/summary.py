@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from cvmlib.data.splits import IN_ORDER, TESTS
+from cvmlib.data.splits import IN_ORDER
 from cvmlib.files import digest
 from cvmlib.stats.metrics import confusion
 
@@ -27,6 +27,10 @@ class Source(BaseModel, frozen=True):
     found: int
     left_out: dict[str, int] = {}
     """How many of those found are no usable radiograph, by the reason."""
+    caveat: str = ""
+    """A model's part in the labels, in words."""
+    cohort: str = Field(default="", exclude=True)
+    """What a report's authors call it."""
 
     @property
     def fit(self) -> int:
@@ -43,7 +47,7 @@ class Source(BaseModel, frozen=True):
     @property
     def title(self) -> str:
         titles = {"phantom": "synthetic phantoms", "aariz": "Aariz"}
-        return titles.get(self.name, f"dataset {self.fingerprint[:8]}")
+        return titles.get(self.name, self.cohort or f"dataset {self.fingerprint[:8]}")
 
 
 class DatasetSummary(Source, frozen=True):
@@ -59,15 +63,15 @@ class DatasetSummary(Source, frozen=True):
     """Images found and listed."""
     device_fingerprint: str = ""
     """Of which images share a device. It names the runs that leave one out."""
-    unscored: int = 0
-    """Test images set aside after the runs, when a copy was found among the others."""
     made_splits: list[str] = []
     """The splits that the labels did not give."""
     patients: int | None = None
     ages: dict[int, tuple[float, float]] = {}
     """Mean and SD, by stage."""
     subgroups: dict[str, dict[str, Subgroups]] = {}
-    """For each test split, by device, sex and age, where those vary."""
+    """For each split, by device, sex and age, where those vary."""
+    groups: dict[str, str] = {}
+    """For each split, a number an image. A patient's images and a radiograph's copies share it."""
     agreement: dict[str, list[list[int]]] = {}
     """One reading's stage against another's, for two `raters` and for `copies` of a radiograph."""
     external: Source | None = None
@@ -106,8 +110,9 @@ class DatasetSummary(Source, frozen=True):
 def fingerprint(images: pd.DataFrame) -> str:
     """Of all that can change a run. Patients can, since folds keep them together."""
     rows = images[["id", "split", "stage", "sha256"]].to_numpy().tolist()
-    has_patients = images["patient"].notna().any()
-    return digest(rows, *[pd.factorize(images["group"])[0].tolist()] * bool(has_patients))
+    if images["patient"].isna().all():
+        return digest(rows)
+    return digest(rows, pd.factorize(images["group"])[0].tolist())
 
 
 def summarise(
@@ -147,7 +152,8 @@ def summarise(
             for stage, years in ages
             if len(years) >= _LEAST_FOR_AN_AGE
         },
-        subgroups={split: _subgroups(rows) for split, rows in by_split.items() if split in TESTS},
+        subgroups={split: subgroups_of(rows) for split, rows in by_split.items()},
+        groups={split: " ".join(map(str, rows["group"])) for split, rows in by_split.items()},
         agreement={kind: table for kind, pair in readings.items() if (table := _crossed(*pair))},
         external=external,
     )
@@ -157,7 +163,7 @@ def _or_unknown(values: pd.Series) -> pd.Series:
     return values.astype(object).fillna("unknown")
 
 
-def _subgroups(images: pd.DataFrame) -> dict[str, Subgroups]:
+def subgroups_of(images: pd.DataFrame) -> dict[str, Subgroups]:
     bands = list(_AGE_BANDS.values())
     ages = pd.cut(images["age"].astype(float), [0, *_AGE_BANDS], right=False, labels=bands)
     found = {}

@@ -52,6 +52,10 @@ def _xy(places: ArrayLike) -> np.ndarray:
     return np.column_stack([np.real(places), np.imag(places)])  # type: ignore[arg-type]
 
 
+def _ellipse(across: float, up: float) -> np.ndarray:
+    return across * _CIRCLE.real + 1j * up * _CIRCLE.imag
+
+
 def _outline(corners: Sequence[complex], hollows: ArrayLike, rounding: ArrayLike) -> np.ndarray:
     """Anticlockwise from the first corner. Each side bows inwards, and each corner is rounded."""
     starts = np.array(corners)[:, None]
@@ -97,21 +101,15 @@ def _surroundings(level: int, corner: complex, random: np.random.Generator) -> l
     pedicle = normal(0, 0.05) + corner * between(0.7, 1.05) * (0.4 if level == 2 else 1)
     corners = [facet + reach * slope, facet, pedicle, pedicle + reach * slope]
     pillar = _outline(corners, normal(0, 0.04, 4), between(1, 3, 4))
-    tail = (
-        pillar[-5]
-        + between(-0.8, -0.4)
-        + (0.6 * _CIRCLE.real + 0.2j * _CIRCLE.imag) * -(slope**0.5) * 1j
-    )
+    tail = pillar[-5] + between(-0.8, -0.4) + _ellipse(0.6, 0.2) * -(slope**0.5) * 1j
     shapes: list[tuple] = [("arches", pillar, 0), ("lines", pillar, 2), ("arches", tail, 0)]
     shapes.append(
         ("joints", facet - 0.1 - 0.08j + slope * np.array([0, reach]), random.integers(2, 8))
     )
     if level == 2:
-        ring = between(0.25, 0.42) * _CIRCLE.real + 1j * between(0.4, 0.62) * _CIRCLE.imag
+        ring = _ellipse(between(0.25, 0.42), between(0.4, 0.62))
         ring = ring * np.exp(1j * between(-0.3, 0.15)) + normal(0.2, 0.06) + 1j * between(0.85, 1.3)
-        atlas = (
-            (0.5 * _CIRCLE.real + 0.13j * _CIRCLE.imag) + normal(-1.2, 0.2) + 1j * between(1.5, 2)
-        )
+        atlas = _ellipse(0.5, 0.13) + normal(-1.2, 0.2) + 1j * between(1.5, 2)
         shapes += [("knots", ring, random.integers(3, 7)), ("knots", ring + normal(0, 0.08), 2)]
         shapes += [("arches", ring, 0), ("arches", atlas, 0), ("joints", atlas - 0.35j, 0)]
         return [*shapes, ("lines", 0.2 * _CIRCLE + normal(0.8, 0.1) + 1j * between(1.9, 2.4), 3)]
@@ -192,9 +190,8 @@ def _exposed(canvas: _Canvas, random: np.random.Generator) -> np.ndarray:
     for tissue, least, most in (("cortex", 0.08, 0.5), ("lines", 0, 0.35), ("knots", 0.1, 0.6)):
         patchy = (1 + 0.5 * canvas.noise(24)).clip(0)
         image += between(least, most) * canvas.layer(tissue, blur) * patchy
-    image += between(0.03, 0.3) * canvas.layer("uncus", blur) + between(0, 0.7) * canvas.layer(
-        "jaw", 2
-    )
+    uncus, jaw = canvas.layer("uncus", blur), canvas.layer("jaw", 2)
+    image += between(0.03, 0.3) * uncus + between(0, 0.7) * jaw
     image -= between(0, 0.5) * canvas.layer("joints", blur)
     image -= between(0.1, 1) * canvas.layer("air", between(1, 7))
     image += between(0, 0.09) * canvas.noise(4) * (0.3 + bodies + arches)

@@ -32,9 +32,8 @@ def map_located[T](
         stored = remembered("locations", [code, sha256, checksum], compute)
         mirrored = bool(stored["mirrored"])
         pixels = file["pixels"][:, ::-1] if mirrored else file["pixels"]
-        return function(
-            Location(pixels, mirrored, stored["points"], str(stored["refusal"])), sha256
-        )
+        location = Location(pixels, mirrored, stored["points"], str(stored["refusal"]))
+        return function(location, sha256)
 
     with one_thread_an_image():
         return map_decoded(apply, paths)

@@ -25,13 +25,8 @@ _SQUARE_WITHIN = 0.1
 # A low body tapers when its front is under this share of its back.
 _TAPERED_BELOW = 0.87
 
-
-def _ends() -> np.ndarray:
-    top, bottom = ([name.startswith(f"C{level}_lower") / 2 for name in POINTS] for level in (2, 4))
-    return np.array([[1 + _ABOVE_C2, -_ABOVE_C2], [-_BELOW_C4, 1 + _BELOW_C4]]) @ [top, bottom]
-
-
-STRIP_ENDS = _ends()
+_BORDERS = [[name.startswith(f"C{level}_lower") / 2 for name in POINTS] for level in (2, 4)]
+STRIP_ENDS = np.array([[1 + _ABOVE_C2, -_ABOVE_C2], [-_BELOW_C4, 1 + _BELOW_C4]]) @ _BORDERS
 """Times the points, this gives the middle of the strip's top and of its bottom."""
 
 

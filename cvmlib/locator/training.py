@@ -1,13 +1,13 @@
 """Train the finder and the tracer on necks whose points are given."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cvmlib.locator.examples import Neck, View, batch, glance_view, strip_view
+from cvmlib.locator.examples import Neck, batch, glance_view, strip_view
 from cvmlib.locator.network import STRIP, Finder, Tracer
 from cvmlib.locator.points import STRIP_ENDS
 from cvmlib.model.optimiser import Optimiser
@@ -43,19 +43,17 @@ def _finding_loss(
     ends = places.new_tensor(STRIP_ENDS) @ places
     # An error matters by its size against the spine's, which may fill the picture or a tenth of it.
     error = (found - ends).abs().mean((1, 2)) / ends.diff(dim=1).norm(dim=(1, 2)).clamp(0.3).sqrt()
-    return 10 * (is_neck * error).mean() + functional.binary_cross_entropy_with_logits(
-        presence, is_neck
-    )
+    doubt = functional.binary_cross_entropy_with_logits(presence, is_neck)
+    return 10 * (is_neck * error).mean() + doubt
+
+
+# For each network: how it sees a neck, the decoys in a batch, and its loss.
+_LESSONS = {Finder: (glance_view, 4, _finding_loss), Tracer: (strip_view, 2, _tracing_loss)}
 
 
 def teach(network: Finder | Tracer, mix: Mix, steps: int, random: np.random.Generator) -> None:
     """One cycle of training, in place."""
-    lesson: tuple[View, int, Callable[..., Tensor]] = (
-        (glance_view, 4, _finding_loss)
-        if isinstance(network, Finder)
-        else (strip_view, 2, _tracing_loss)
-    )
-    view, decoys, loss_of = lesson
+    view, decoys, loss_of = _LESSONS[type(network)]
     device, start, losses = next(network.parameters()).device, time.perf_counter(), []
     optimiser = Optimiser(network.train(), 1.5e-3, weight_decay=0.05, cycle_steps=steps)
     for step in range(1, steps + 1):
@@ -65,9 +63,6 @@ def teach(network: Finder | Tracer, mix: Mix, steps: int, random: np.random.Gene
         optimiser.descend(loss)
         losses.append(loss.item())
         if step % 100 == 0:
-            seconds = time.perf_counter() - start
-            print(
-                f"step {step}/{steps}: loss {np.mean(losses[-100:]):.3f}, {seconds:.0f} s",
-                flush=True,
-            )
+            recent, seconds = np.mean(losses[-100:]), time.perf_counter() - start
+            print(f"step {step}/{steps}: loss {recent:.3f}, {seconds:.0f} s", flush=True)
     network.eval()

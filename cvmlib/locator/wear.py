@@ -114,21 +114,15 @@ def clutter(size: tuple[int, int], random: np.random.Generator) -> np.ndarray:
 def on_a_screen(image: np.ndarray, film: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """A viewer's panels and text, wherever the mask `film` is false."""
     height, width = image.shape
-    screen = Image.new(
-        "L", (width, height), int(random.choice([0, 30, 60, 255, random.integers(256)]))
-    )
+    background = int(random.choice([0, 30, 60, 255, random.integers(256)]))
+    screen = Image.new("L", (width, height), background)
     pen = ImageDraw.Draw(screen)
     for _ in range(random.integers(8)):
-        (left, right), (top, bottom) = np.sort(random.uniform(-0.5, 1.5, (2, 2))) * [
-            [width],
-            [height],
-        ]
-        pen.rectangle([left, top, right, bottom], int(random.integers(256)))
+        corners = np.sort(random.uniform(-0.5, 1.5, (2, 2))).T * (width, height)
+        pen.rectangle(corners.ravel().tolist(), int(random.integers(256)))
     for x, y in random.uniform(0, (width, height), (random.integers(25), 2)):
-        pen.rectangle(
-            [x, y, x + random.exponential(6), y + random.exponential(1.5)],
-            int(random.integers(256)),
-        )
+        word = [x, y, x + random.exponential(6), y + random.exponential(1.5)]
+        pen.rectangle(word, int(random.integers(256)))
     panels = np.asarray(screen, np.float32) / 255
     # A screen is wider than it is tall, and a glance is square.
     bar = int(height * random.uniform(0, 0.25))

@@ -21,7 +21,9 @@ def poses(scale: Tensor, degrees: Tensor, shift: Tensor, aspect: float = 1) -> T
 
 
 def warp(images: Tensor, maps: Tensor, size: tuple[int, int]) -> Tensor:
-    grid = functional.affine_grid(maps.to(images.device), [len(images), 1, *size], False)
+    # In bfloat16 the grid would be off by up to half a pixel.
+    with torch.autocast(images.device.type, enabled=False):
+        grid = functional.affine_grid(maps.to(images.device), [len(images), 1, *size], False)
     return functional.grid_sample(images, grid, align_corners=False)
 
 

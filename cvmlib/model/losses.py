@@ -1,11 +1,13 @@
 """The losses, each with the way its outputs are read. Add a loss to `LOSSES`, and nowhere else.
 
-`logits` is (images, outputs) and `target` holds class numbers from 0. Only tensor methods are
-used, so that settings can be checked against this table without importing torch.
+`logits` is (images, outputs) and `target` holds class numbers from 0. Any further argument is
+`class_weights` or a setting. The notebooks show each docstring. Only tensor methods are used, so
+that settings can be checked against this table without importing torch.
 """
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -23,11 +25,17 @@ def _ranks(logits: Tensor) -> Tensor:
 
 
 def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
+    r"""Cross-entropy, $-\log p_y$. It does not know that the classes have an order."""
     return -_log_probability_of(target, logits).mean()
 
 
+def weighted(logits: Tensor, target: Tensor, class_weights: Tensor) -> Tensor:
+    r"""$-w_y \log p_y$, where the weight $w_y \propto 1 / \sqrt{n_y}$ favours a rare class."""
+    return focal(logits, target, class_weights)
+
+
 def focal(logits: Tensor, target: Tensor, class_weights: Tensor, gamma: float = 0) -> Tensor:
-    """Lin et al. (2017), as a weighted mean. At γ = 0 it is class-weighted cross-entropy."""
+    r"""$-w_y (1 - p_y)^\gamma \log p_y$, so easy images count for less (Lin et al., 2017)."""
     log_probability = _log_probability_of(target, logits)
     # The floor keeps the gradient finite for γ < 1 when an image is certain.
     focus = (-log_probability.expm1()).clamp(min=1e-12) ** gamma
@@ -36,7 +44,7 @@ def focal(logits: Tensor, target: Tensor, class_weights: Tensor, gamma: float = 
 
 
 def soft_labels(logits: Tensor, target: Tensor, sigma: float) -> Tensor:
-    """Cross-entropy against a Gaussian around the true class, `sigma` classes wide."""
+    r"""$-\sum_k q_k \log p_k$, against the soft label $q_k \propto e^{-(k - y)^2 / 2\sigma^2}$."""
     labels = (-0.5 * ((_ranks(logits) - target[:, None]) / sigma) ** 2).softmax(1)
     return -(labels * logits.log_softmax(1)).sum(1).mean()
 
@@ -46,12 +54,12 @@ def _binary_cross_entropy(logits: Tensor, passed: Tensor) -> Tensor:
 
 
 def thresholds(logits: Tensor, target: Tensor) -> Tensor:
-    """Mean binary cross-entropy over K − 1 outputs; output k says "the class is above k"."""
+    r"""The mean over thresholds $k$ of $-\log s_k$ if $y > k$, and else of $-\log (1 - s_k)$."""
     return _binary_cross_entropy(logits, target[:, None] > _ranks(logits)).mean()
 
 
 def corn(logits: Tensor, target: Tensor) -> Tensor:
-    """Shi, Cao and Raschka (2021): output k learns only from images that reached class k."""
+    r"""$-\log s_k$ for each $k < y$, and $-\log (1 - s_y)$ (Shi, Cao and Raschka, 2021)."""
     reached = target[:, None] >= _ranks(logits)
     losses = _binary_cross_entropy(logits, target[:, None] > _ranks(logits))
     return (losses * reached).sum() / reached.sum()
@@ -79,12 +87,14 @@ def _chained_thresholds(logits: Tensor) -> Tensor:
 @dataclass(frozen=True)
 class Loss:
     function: Callable[..., Tensor]
-    needs: tuple[str, ...] = ()
-    """The function's other arguments: `class_weights`, or the names of settings."""
     sampler: Literal["shuffle", "weighted"] = "shuffle"
     head: Literal["classes", "thresholds", "shared"] = "classes"
     """`shared` thresholds have one weight vector, and differ only in their biases."""
     probabilities: Callable[[Tensor], Tensor] = _softmax
+
+    @property
+    def needs(self) -> list[str]:
+        return list(inspect.signature(self.function).parameters)[2:]
 
     def decide(self, probabilities: Tensor) -> Tensor:
         """The likeliest class or, for a threshold head, the number of thresholds passed."""
@@ -95,10 +105,10 @@ class Loss:
 
 LOSSES = {
     "ce": Loss(cross_entropy),
-    "weighted": Loss(focal, needs=("class_weights",), sampler="weighted"),
-    "focal": Loss(focal, needs=("class_weights", "gamma"), sampler="weighted"),
+    "weighted": Loss(weighted, sampler="weighted"),
+    "focal": Loss(focal, sampler="weighted"),
     "ordinal": Loss(thresholds, head="thresholds", probabilities=_sorted_thresholds),
-    "soft": Loss(soft_labels, needs=("sigma",), sampler="weighted"),
+    "soft": Loss(soft_labels, sampler="weighted"),
     "coral": Loss(thresholds, head="shared", probabilities=_sorted_thresholds),
     "corn": Loss(corn, head="thresholds", probabilities=_chained_thresholds),
 }

@@ -8,12 +8,15 @@ from torch import Tensor, nn
 
 from cvmlib.errors import InputError, unknown
 from cvmlib.model.layouts import FILTERS
+from cvmlib.model.stem import fold_stem
 from cvmlib.model.winograd import use_winograd
 
 
 def create_backbone(name: str, outputs: int, size: tuple[int, int], pretrained: bool) -> nn.Module:
     """The whole network, with timm's own classifier."""
-    return _create(name, pretrained, size, num_classes=outputs)
+    network: nn.Module = _create(name, pretrained, size, num_classes=outputs)
+    fold_stem(network)
+    return network
 
 
 def create_colour_base(name: str, size: tuple[int, int], pretrained: bool) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -25,7 +25,7 @@ def _convolutions(filters: Sequence[int], kernel_size: int) -> list[nn.Conv2d]:
 class TwoLayers(nn.Module):
     """Two convolutions at full size, averaged over the image."""
 
-    def __init__(self, filters: Sequence[int], kernel_size: int) -> None:
+    def __init__(self, filters: Sequence[int], kernel_size: int, size: tuple[int, int]) -> None:
         super().__init__()
         first, second = _convolutions(filters, kernel_size)
         self.layers = nn.Sequential(first, nn.ReLU(), second)
@@ -52,6 +52,9 @@ class FourBlocks(nn.Sequential):
         return super().forward(_as_colour(images))
 
 
+FROM_SCRATCH = {"two_layer": TwoLayers, "four_block": FourBlocks}
+
+
 class FrozenBase(nn.Module):
     """A pretrained network's pooled features. It takes grey values from 0 to 1."""
 
@@ -72,13 +75,11 @@ class FrozenBase(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         colour = _as_colour((images - self.mean) / self.spread)
-        chunks = colour.split(8) if images.is_cpu else [colour]
+        chunks = colour.split(16) if images.is_cpu else [colour]
         return torch.cat([self.base(chunk) for chunk in chunks])
 
 
-def with_dense_head(
-    features: TwoLayers | FourBlocks | FrozenBase, units: int, dropout: float, outputs: int
-) -> nn.Module:
+def with_dense_head(features: Any, units: int, dropout: float, outputs: int) -> nn.Module:
     """New layers start as they do in Keras, which the paper used."""
     network = nn.Sequential(
         features,

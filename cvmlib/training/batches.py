@@ -31,9 +31,8 @@ def training_batch(
         return _fixed_view(images, settings, 0), targets
     if settings.augmentation == "flip":
         return _turned_and_flipped(images, settings, random), targets
-    maps = _maps(
-        _VIEWS[0] + settings.jitter * _JITTER * augment.uniform(random, count, 4), settings
-    )
+    poses = _VIEWS[0] + settings.jitter * _JITTER * augment.uniform(random, count, 4)
+    maps = _maps(poses, settings)
     images = augment.vary_contrast(images, 0.35 * settings.jitter, random)
     if settings.stretch:
         # From CS4 on, a stage is a matter of height against width. So a vertebra that is made

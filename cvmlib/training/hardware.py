@@ -1,21 +1,24 @@
 """Choose the device, and set it up to be fast and repeatable."""
 
+import atexit
 import ctypes
 import os
 import platform
 import re
-import time
-from datetime import UTC, datetime
+from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock, Timeout
 
 from cvmlib import __version__
 from cvmlib.errors import InputError, unknown
+from cvmlib.files import cache_folder
 from cvmlib.model.precision import has_bfloat16
-from cvmlib.training.slots import claim_slot
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -48,6 +51,19 @@ def set_up(device: str = "auto", threads: int = 1) -> torch.device:
     return torch.device(device)
 
 
+@cache
+def claim_slot() -> int:
+    """The lowest number that no other run on this machine holds, so that they spread over GPUs."""
+    for slot in count():
+        with suppress(Timeout):
+            lock = FileLock(cache_folder() / "slots" / f"{platform.node()}-{slot}.lock")
+            lock.acquire(blocking=False)
+            break
+    # The lock lasts as long as the process, however that ends.
+    atexit.register(lock.release)
+    return slot
+
+
 def _keep_freed_memory() -> None:
     """glibc hands large blocks back to the kernel, and each step would fault them in again."""
     if platform.libc_ver()[0] == "glibc":
@@ -72,7 +88,8 @@ def describe(device: torch.device, precision: str = "float32") -> dict[str, Any]
         name = model[1] if model else platform.machine()
         # A virtual machine gives one name to processors of several generations.
         name += f" with {torch.backends.cpu.get_cpu_capability()}"
-        name += " and MKL" * torch.backends.mkl.is_available()
+        if torch.backends.mkl.is_available():
+            name += " and MKL"
     if precision == "bfloat16":
         name += ", in bfloat16" if has_bfloat16(device) else ", in float32"
     packages = [f"{name} {version(name)}" for name in ("torch", "timm", "numpy", "pillow")]
@@ -84,17 +101,3 @@ def describe(device: torch.device, precision: str = "float32") -> dict[str, Any]
             [f"cvmlib {__version__}", f"python {platform.python_version()}", *packages]
         ),
     }
-
-
-class Stopwatch:
-    """Processor time stays comparable on a busy machine, where wall-clock time does not."""
-
-    def __init__(self) -> None:
-        self._wall, self._cpu = time.perf_counter(), time.process_time()
-
-    def read(self) -> dict[str, Any]:
-        return {
-            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-            "seconds": round(time.perf_counter() - self._wall, 1),
-            "cpu_seconds": round(time.process_time() - self._cpu, 1),
-        }

@@ -14,6 +14,7 @@ from cvmlib.data.dataset import Dataset
 from cvmlib.data.images import resize
 from cvmlib.errors import InputError
 from cvmlib.locator.boxes import Box, cut
+from cvmlib.locator.examples import Neck
 from cvmlib.locator.locate import Location
 from cvmlib.locator.located import map_located
 from cvmlib.locator.points import spine_box, upright_box
@@ -88,7 +89,7 @@ def _stored(images: pd.DataFrame, settings: Settings) -> Arrays:
 
     key: list[object] = [library_digest(), list(images["sha256"]), settings.size]
     if settings.input == "crop":
-        key += [settings.locator, settings.straighten, settings.box_scale]
+        key += [settings.locator, settings.straighten, settings.box_scale, settings.box_aspect]
     return remembered("inputs", key, compute)
 
 
@@ -103,13 +104,12 @@ def _check_refusals(paths: pd.Series, reasons: np.ndarray) -> None:
         print(f"{message}, and its best box is used:", *refusals, sep="\n")
 
 
-def crop_box(location: Location, settings: Settings) -> Box:
-    """What the network sees. Along the spine, the input's shape decides the box's width."""
+def crop_box(location: Location | Neck, settings: Settings) -> Box:
+    """What the network sees. Along the spine, the box has the input's shape unless told not to."""
     (height, width), spine = settings.size, spine_box(location.points)
-    spine = spine._replace(width=spine.height * width / height)
-    return (spine if settings.straighten else upright_box(location.points)).grown(
-        settings.box_scale
-    )
+    spine = spine._replace(width=spine.height * (settings.box_aspect or width / height))
+    box = spine if settings.straighten else upright_box(location.points)
+    return box.grown(settings.box_scale)
 
 
 def stored_crop(location: Location, settings: Settings) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from cvmlib.data.splits import SPLITS, TESTS, assign_folds, deal, oversampled
+from cvmlib.data.splits import TESTS, assign_folds, deal, oversampled
 from cvmlib.data.subsets import subset
 from cvmlib.errors import InputError
 from cvmlib.training.settings import Settings
@@ -27,14 +28,18 @@ def partition(images: pd.DataFrame, settings: Settings) -> list[Partition]:
         # Paper 2's order. Each copy is dealt out as if it were another patient's.
         development = oversampled(development, settings.seed)
         development = development.assign(group=range(len(development)))
+    if settings.leave_device_out:
+        divisions = _by_device(development, test)
+    else:
+        divisions = [
+            {"train": development[~held_out], "valid": development[held_out], **test}
+            for held_out in _held_out(development, settings)
+        ]
     partitions = []
-    for held_out in _held_out(development, settings):
-        train, valid = development[~held_out.to_numpy()], development[held_out.to_numpy()]
-        parts = {"train": train, "valid": valid, **test}
-        draws = len(_with_copies(train, settings))
-        for rows in _by_device(parts) if settings.leave_device_out else [parts]:
-            kept = subset(rows["train"], settings.train_share, settings.imbalance, settings.seed)
-            partitions.append(Partition(rows | {"train": _with_copies(kept, settings)}, draws))
+    for rows in divisions:
+        kept = subset(rows["train"], settings.train_share, settings.imbalance, settings.seed)
+        draws = len(_with_copies(rows["train"], settings))
+        partitions.append(Partition(rows | {"train": _with_copies(kept, settings)}, draws))
     return partitions
 
 
@@ -42,31 +47,40 @@ def _with_copies(train: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     return oversampled(train, settings.seed) if settings.oversample == "after_split" else train
 
 
-def _by_device(parts: dict[str, pd.DataFrame]) -> list[dict[str, pd.DataFrame]]:
-    """A network for each device of the held-out images, trained on the other devices."""
-    train, held_out = parts["train"], {k: rows for k, rows in parts.items() if k != "train"}
-    unnamed = sum((parts[s]["device"] == "unknown").sum() for s in SPLITS if s in parts)
-    if unnamed or train["device"].nunique() < 2:
+def _by_device(
+    development: pd.DataFrame, tests: dict[str, pd.DataFrame]
+) -> list[dict[str, pd.DataFrame]]:
+    """Each device is a fold, whose network sees neither that device nor its patients."""
+    devices = sorted(set(development["device"]))
+    unnamed = (pd.concat([development, tests.get("test")])["device"] == "unknown").sum()
+    if unnamed or len(devices) < 2:
         raise InputError(
             "leave_device_out needs training images from two or more devices, and every image's "
-            f"device in a `device` column. There are {train['device'].nunique()}, and {unnamed} "
-            "images name none."
+            f"device in a `device` column. There are {len(devices)}, and {unnamed} images name "
+            "none."
         )
-    return [
-        {"train": train[train["device"] != device]}
-        | {split: rows.assign(scored=rows["device"] == device) for split, rows in held_out.items()}
-        for device in sorted(set(pd.concat(held_out)["device"]))
-    ]
+    divisions = []
+    for device in devices:
+        valid = development[development["device"] == device]
+        train = development[~development["group"].isin(valid["group"])]
+        if train.empty:
+            raise InputError(f"leave_device_out: every patient has an image from {device!r}")
+        divisions.append({"train": train, "valid": valid})
+        for split, rows in tests.items():
+            # No network has seen a device that only test images have, so the first takes those.
+            scorer = rows["device"].where(rows["device"].isin(devices), devices[0])
+            divisions[-1][split] = rows.assign(scored=scorer == device)
+    return divisions
 
 
-def _held_out(development: pd.DataFrame, settings: Settings) -> list[pd.Series]:
+def _held_out(development: pd.DataFrame, settings: Settings) -> list[np.ndarray]:
     if settings.folds:
-        folds = assign_folds(development, settings.folds)
+        folds = assign_folds(development, settings.folds, settings.seed).to_numpy()
         return [folds == fold for fold in range(1, settings.folds + 1)]
     if not (share := settings.validation_share):
-        return [development["split"] == "valid"]
+        return [(development["split"] == "valid").to_numpy()]
     shares = {"train": 1 - share, "valid": share}
     held_out = deal(development.reset_index(), shares, settings.seed) == "valid"
     if not held_out.any():
         raise InputError(f"validation_share = {share}: too small for {len(development)} images")
-    return [held_out]
+    return [held_out.to_numpy()]

@@ -53,15 +53,7 @@ def _from_drawings(settings: Settings, device: torch.device) -> dict[str, Tensor
                 print(f"synthetic spines, step {step}/{steps}: loss {error.item():.3f}", flush=True)
         return {name: value.cpu().numpy() for name, value in network.features.state_dict().items()}
 
-    network = [settings.backbone, settings.pretrained, settings.stages, settings.size]
-    key = [
-        library_digest(),
-        device.type,
-        torch.get_num_threads(),
-        settings.pretraining_steps,
-        network,
-    ]
-    return {
-        name: torch.from_numpy(value)
-        for name, value in remembered("pretrained", key, train).items()
-    }
+    key = [library_digest(), device.type, torch.get_num_threads(), settings.pretraining_steps]
+    key += [settings.backbone, settings.pretrained, settings.stages, settings.size]
+    weights = remembered("pretrained", key, train)
+    return {name: torch.from_numpy(value) for name, value in weights.items()}

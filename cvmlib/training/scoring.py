@@ -8,12 +8,14 @@ from torch import Tensor, nn
 
 from cvmlib.data.dataset import Dataset
 from cvmlib.data.splits import IN_ORDER, TESTS
-from cvmlib.model.losses import LOSSES
+from cvmlib.model.networks import move_to
 from cvmlib.model.weights import round_as_stored, serialise
-from cvmlib.stats.calibration import calibrate
+from cvmlib.stats.calibration import Calibration, calibrate
 from cvmlib.training.batches import network_input
+from cvmlib.training.building import starting_networks
 from cvmlib.training.inputs import Part
 from cvmlib.training.settings import Settings
+from cvmlib.training.starting import about_start
 
 
 @torch.no_grad()
@@ -26,7 +28,7 @@ def logits_of(network: nn.Module, pixels: Tensor, settings: Settings) -> Tensor:
 @torch.no_grad()
 def probabilities_of(networks: Sequence[nn.Module], pixels: Tensor, settings: Settings) -> Tensor:
     """The mean over networks, which are in evaluation mode, and over views, as (image, class)."""
-    loss, means = LOSSES[settings.loss], []
+    loss, means = settings.loss_kind, []
     for batch in pixels.split(max(1, settings.batch_size // settings.views)):
         # All views go through together, so that even one image makes a batch.
         views = torch.cat([network_input(batch, settings, view) for view in range(settings.views)])
@@ -47,14 +49,21 @@ def predict(
     Rows follow the dataset's order, split by split. A calibrated run can become a stager, so its
     weights are returned too, and are rounded first so that these predictions are the stager's.
     """
+    scorers = [[network] for network in networks]
+    if not settings.is_trained:
+        # No image was trained on, so all the model's networks score each, as in `cvm predict`.
+        device = partitions[0]["valid"].pixels.device
+        networks = [move_to(device, network) for network in starting_networks(settings)]
+        scorers = [networks] * len(partitions)
     ensemble = nn.ModuleList(networks).eval()
     if settings.calibrate:
         round_as_stored(ensemble)
+    name = "fold{}" if settings.is_cross_validated else "valid"
     tables = [
-        _table([network], parts["valid"], f"fold{fold}" if settings.folds else "valid", settings)
-        for fold, (network, parts) in enumerate(zip(networks, partitions, strict=True), start=1)
+        _table(team, parts["valid"], name.format(fold), settings)
+        for fold, (team, parts) in enumerate(zip(scorers, partitions, strict=True), start=1)
     ]
-    teams = [[network] for network in networks] if settings.leave_device_out else [networks]
+    teams = scorers if settings.leave_device_out else [networks]
     tables += [
         _table(team, part, split, settings)
         for team, parts in zip(teams, partitions, strict=False)
@@ -66,7 +75,10 @@ def predict(
     predictions = in_order[["id"]].merge(pd.concat(tables), on="id")
     if not settings.calibrate:
         return predictions, None
-    predictions, calibration = calibrate(predictions)
+    kept = None
+    if settings.refit == "nothing":
+        kept = Calibration(**about_start(settings.start_from)["calibration"])
+    predictions, calibration = calibrate(predictions, kept=kept)
     about = {"kind": "run", "calibration": calibration.model_dump()}
     return predictions, serialise(ensemble.state_dict(), about)
 
@@ -77,7 +89,7 @@ def _table(networks: list[nn.Module], part: Part, split: str, settings: Settings
         "id": part.ids,
         "split": split,
         "true": part.targets.cpu().numpy() + 1,
-        "predicted": LOSSES[settings.loss].decide(probabilities).numpy() + 1,
+        "predicted": settings.loss_kind.decide(probabilities).numpy() + 1,
     }
     columns |= {f"p{k}": p.numpy() for k, p in enumerate(probabilities.T, 1)}
     if settings.validation_share:

@@ -9,8 +9,10 @@ from pydantic import BeforeValidator, Field
 from cvmlib.checking import Strict
 from cvmlib.data.columns import checked_names
 from cvmlib.data.dataset import Dataset, load_dataset
+from cvmlib.data.seen import saw_more
 from cvmlib.errors import InputError
 from cvmlib.locator.refusals import UNFIT, UNRECOGNISED
+from cvmlib.training.starting import about_start
 
 Columns = Annotated[dict[str, str | None], BeforeValidator(checked_names)]
 
@@ -24,6 +26,8 @@ class DataChoice(Strict, frozen=True):
     external_columns: Columns = Field(default={}, exclude=True)
     leave_out_unfit: bool = Field(default=False, exclude=True)
     keep_unrecognised: bool = Field(default=False, exclude=True)
+    unseen_by: list[str] = Field(default=[], exclude=True)
+    assume_unseen: bool = Field(default=False, exclude=True)
 
 
 def open_dataset(choice: DataChoice) -> Dataset:
@@ -44,8 +48,22 @@ def open_dataset(choice: DataChoice) -> Dataset:
         return reasons
 
     sources = choice.data, choice.external, choice.columns, choice.external_columns
-    dataset = load_dataset(*sources, screen)
+    dataset = load_dataset(*sources, screen, _seen_films(choice))
     return replace(dataset, notes=dataset.notes + notes)
+
+
+def _seen_films(choice: DataChoice) -> list[str]:
+    marks = []
+    for model in choice.unseen_by:
+        about = about_start(model)
+        if saw_more(about) and not choice.assume_unseen:
+            raise InputError(
+                f"The starting model {model}, of {about['data']}, does not record every film it "
+                "has seen, so they could pass for held out. Build it again or, if you know that it "
+                "has seen none of these patients, set `assume_unseen: true`."
+            )
+        marks += about.get("seen", [])
+    return marks
 
 
 def _advice(reasons: list[str]) -> str:

@@ -1,28 +1,29 @@
 """The settings that decide a run's predictions, checked before anything is trained."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    Field,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, Field, ValidationInfo, field_validator, model_validator
 
-from cvmlib.checking import Real, Whole, describe_problems, one_of
+from cvmlib.checking import Real, Whole, validated
 from cvmlib.data.tasks import Task
 from cvmlib.errors import InputError, unknown
 from cvmlib.locator.registry import register
+from cvmlib.model import ideas
 from cvmlib.model.layouts import FILTERS
-from cvmlib.model.losses import LOSSES
+from cvmlib.model.losses import LOSSES, Loss
+from cvmlib.training.starting import about_start
 
 # Raise this only when a release would give other predictions from the same settings and data.
 # It is part of every run's identity, so every stored run would be trained again.
-TRAINING_VERSION = 2
+TRAINING_VERSION = 3
 SPINES_A_STEP = 16
+# The digests of the files that hold a researcher's own loss and network. `parse` fills them in.
+OWN_CODE = {"loss_code", "backbone_code"}
+# What a starting model's file decides: the network's shape, its input, and how its output is read.
+INHERITED = {"task", "loss", "backbone", "stages", "views", "input", "locator", "straighten"}
+INHERITED |= {"box_scale", "box_aspect", "image_size", "image_width", "standardise"}
 
 
 class Settings(BaseModel, frozen=True, extra="allow"):
@@ -34,7 +35,7 @@ class Settings(BaseModel, frozen=True, extra="allow"):
 
     seed: Whole = Field(default=0, ge=0, lt=2**32)
     task: str = "three"
-    loss: Annotated[str, one_of("loss", LOSSES)] = "ce"
+    loss: str = "ce"
     sampler: Literal["auto", "shuffle", "weighted"] = "auto"
     gamma: Real = Field(default=2.0, ge=0)
     backbone: str = "resnet18.a1_in1k"
@@ -77,6 +78,18 @@ class Settings(BaseModel, frozen=True, extra="allow"):
     fixed_stages: Whole = Field(default=0, ge=0, le=4)
     wear: Real = Field(default=0.0, ge=0, le=1)
     precision: Literal["float32", "bfloat16"] = "float32"
+    box_aspect: Real = Field(default=0.0, ge=0, le=2)
+    start_from: str = ""
+    refit: Literal["networks", "calibration", "nothing"] = "networks"
+    loss_code: str = ""
+    backbone_code: str = ""
+
+    @field_validator("loss")
+    @classmethod
+    def _built_in_or_own(cls, loss: str) -> str:
+        if loss not in LOSSES and not ideas.is_named_like_one(loss):
+            raise ValueError(f"{unknown('loss', loss, LOSSES)} Or name your own, as ideas.smooth.")
+        return loss
 
     @field_validator("filters", mode="before")
     @classmethod
@@ -104,44 +117,36 @@ class Settings(BaseModel, frozen=True, extra="allow"):
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
+        usual = FILTERS.get(self.backbone, self.filters)
+        is_tracers = self.backbone.partition(".")[0] == "resnet18" and self.stages == 3
+        is_timms = self.backbone not in FILTERS and not self.backbone_code
+        is_resplit = self.validation_share or self.patience
         if self.pretraining_steps and not self.stages:
-            raise ValueError(
-                "pretraining_steps needs a cut backbone: set stages, for instance to 3"
-            )
+            raise ValueError("pretraining_steps needs a cut backbone: set stages, such as 3")
         if self.stretch and (self.task, self.loss, self.augmentation) != ("six", "soft", "pose"):
             raise ValueError("stretch needs task 'six', loss 'soft' and augmentation 'pose'")
         if self.calibrate and not self.folds:
-            raise ValueError(
-                "calibrate needs out-of-fold predictions: set folds, for instance to 5"
-            )
-        if self.folds and (self.validation_share or self.patience):
+            raise ValueError("calibrate needs out-of-fold predictions: set folds, such as 5")
+        if self.folds and is_resplit:
             raise ValueError("folds cannot go with validation_share or patience")
-        if self.leave_device_out and (self.folds or self.validation_share or self.patience):
+        if self.leave_device_out and (self.folds or is_resplit):
             raise ValueError("leave_device_out cannot go with folds, validation_share or patience")
         if self.leaks and not self.validation_share:
             raise ValueError("oversample 'before_split' needs a validation_share, such as 0.2")
-        return self
-
-    @model_validator(mode="after")
-    def _network_exists(self) -> Self:
-        own = FILTERS.get(self.backbone)
-        if self.filters and own and len(self.filters) != len(own):
-            raise ValueError(f"filters: {self.backbone} needs {len(own)} numbers, such as {own}")
-        if self.frozen and own:
+        if self.filters and len(self.filters) != len(usual):
+            raise ValueError(f"filters: {self.backbone} needs {len(usual)} numbers, as in {usual}")
+        if self.frozen and not is_timms:
             raise ValueError("frozen needs a timm backbone")
-        if self.stages and self.has_dense_head:
+        if self.stages and (self.frozen or not is_timms):
             raise ValueError("stages needs a timm backbone that is not frozen")
         if self.fixed_stages > self.stages:
             raise ValueError(f"fixed_stages cannot be more than stages, which is {self.stages}")
-        return self
-
-    @model_validator(mode="after")
-    def _has_points(self) -> Self:
         if (self.from_tracer or self.wear) and self.input != "crop":
             raise ValueError("from_tracer and wear need input 'crop'")
-        is_tracers = self.backbone.partition(".")[0] == "resnet18" and self.stages == 3
         if self.from_tracer and (self.pretraining_steps or not is_tracers):
             raise ValueError("from_tracer needs a resnet18 with stages 3, and no pretraining_steps")
+        if not self.is_trained and not (self.start_from and self.calibrate):
+            raise ValueError(f"refit {self.refit!r} needs start_from and calibrate")
         return self
 
     @classmethod
@@ -149,37 +154,62 @@ class Settings(BaseModel, frozen=True, extra="allow"):
         """Check the values, and return those without effect to their defaults."""
         if strangers := [name for name in values if name not in cls.model_fields]:
             raise InputError(unknown("parameter", strangers[0], cls.model_fields))
-        try:
-            settings = cls(**values)
-        except ValidationError as error:
-            raise InputError(describe_problems(error)) from None
+        if start := values.get("start_from"):
+            fixed = cls.inherited(str(start))
+            for name, value in fixed.items():
+                if name != "start_from" and values.get(name, value) != value:
+                    raise InputError(f"{name}: start_from sets it to {value!r}, so leave it out")
+            values = {**values, **fixed}
+        settings = validated(cls, values)
+        update = {}
+        if settings.loss not in LOSSES and not settings.loss_code:
+            update["loss_code"] = ideas.code_of(settings.loss)
+        if ideas.is_named_like_one(settings.backbone) and not settings.backbone_code:
+            # What no file defines is left to timm.
+            with suppress(InputError):
+                update["backbone_code"] = ideas.code_of(settings.backbone)
+        settings = validated(cls, {**values, **update})
         update = {name: cls.model_fields[name].default for name in settings._without_effect()}
         if settings.input == "crop":
             update["locator"] = register(settings.locator)
         return settings.model_copy(update=update)
 
     @classmethod
+    def inherited(cls, start_from: str) -> dict[str, Any]:
+        """The settings that follow from this model, with its checksum in place of any path."""
+        parent = cls.parse(about_start(start_from)["settings"])
+        values = parent.model_dump(include=INHERITED)
+        if parent.loss_code:
+            # Its maker's own loss is not in the file, and has the head of cross-entropy.
+            values["loss"] = "ce"
+        checksum = register(start_from, "stager")
+        return values | {"start_from": checksum, "from_tracer": False, "pretraining_steps": 0}
+
+    @classmethod
     def stored(cls, values: Mapping[str, Any]) -> Self:
         """Unchecked, if they come from code with a loss or setting that this installation lacks."""
-        try:
-            return cls(**values)
-        except ValidationError:
-            frozen = {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
-            return cls.model_construct(None, **frozen)
+        with suppress(InputError):
+            return validated(cls, values)
+        frozen = {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
+        return cls.model_construct(None, **frozen)
 
     def _without_effect(self) -> list[str]:
-        loss = LOSSES[self.loss]
+        if not self.is_trained:
+            matter = {"seed", "start_from", "refit", "folds", "calibrate", "score_test", *INHERITED}
+            return [name for name in type(self).model_fields if name not in matter]
+        has_weights = self.from_tracer or self.start_from
         has_effect = {
-            "gamma": "gamma" in loss.needs,
-            "sigma": "sigma" in loss.needs,
-            "sampler": self.sampler != loss.sampler,
+            "gamma": "gamma" in self.loss_kind.needs,
+            "sigma": "sigma" in self.loss_kind.needs,
+            "sampler": self.sampler != self.loss_kind.sampler,
             "locator": self.input == "crop",
             "straighten": self.input == "crop",
             "box_scale": self.input == "crop",
+            "box_aspect": self.input == "crop" and self.straighten,
             "image_width": self.image_width != self.image_size,
             "jitter": self.augmentation == "pose",
             "standardise": not self.frozen,
-            "pretrained": self.backbone not in FILTERS and not self.from_tracer,
+            "pretrained": not (self.backbone in FILTERS or has_weights or self.backbone_code),
             "filters": self.backbone in FILTERS and self.filters != FILTERS[self.backbone],
             "kernel_size": self.backbone in FILTERS,
             "dense_units": self.has_dense_head,
@@ -198,9 +228,14 @@ class Settings(BaseModel, frozen=True, extra="allow"):
         return Task.parse(self.task)
 
     @property
+    def loss_kind(self) -> Loss:
+        """A researcher's own loss has the head and the sampler of cross-entropy."""
+        return LOSSES.get(self.loss, LOSSES["ce"])
+
+    @property
     def effective_sampler(self) -> str:
-        is_left_to_loss = self.sampler == "auto" and self.loss in LOSSES
-        return LOSSES[self.loss].sampler if is_left_to_loss else self.sampler
+        is_known = self.loss in LOSSES or ideas.is_named_like_one(self.loss)
+        return self.loss_kind.sampler if self.sampler == "auto" and is_known else self.sampler
 
     @property
     def effective_filters(self) -> tuple[int, ...]:
@@ -209,6 +244,16 @@ class Settings(BaseModel, frozen=True, extra="allow"):
     @property
     def has_dense_head(self) -> bool:
         return self.frozen or self.backbone in FILTERS
+
+    @property
+    def is_trained(self) -> bool:
+        """As opposed to keeping a starting model's networks as they are."""
+        return self.refit == "networks"
+
+    @property
+    def is_cross_validated(self) -> bool:
+        """Whether every train and valid image is scored, by a network that did not see it."""
+        return bool(self.folds) or self.leave_device_out
 
     @property
     def leaks(self) -> bool:
