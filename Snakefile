@@ -26,16 +26,18 @@ for position, run_name in enumerate(config["runs"]):
         params:
             python=sys.executable,
             notebook=f"{workflow.basedir}/notebooks/train.ipynb",
+            folder=f"{workflow.basedir}/notebooks",
             ended=f"{run_name}.ended",
         # The plan is in order, seed by seed across arms.
         priority: len(config["runs"]) - position
+        # The kernel starts inside the study, where it finds any ideas.py, wherever runs are kept.
         # Kernels that start together can race for a port, so a job without a kernel is retried.
         shell:
             """
             trap 'touch {params.ended:q}' EXIT
             train() {{
                 {params.python:q} -m papermill {params.notebook:q} {log:q} \
-                    --parameters_file {input:q} --log-output --no-progress-bar
+                    --parameters_file {input:q} --cwd {params.folder:q} --log-output --no-progress-bar
             }}
             train || {{ ! grep -q '"execution_count": 1' {log:q} && train; }}
             """

@@ -1,5 +1,6 @@
 # What `make study` runs: paper 1's six main arms in miniature, on synthetic phantoms.
 # It shows the whole path in minutes. For the real protocol, see formulation.yml.
+title: A demo on synthetic images
 data: phantom
 seeds: [0, 1, 2]
 

@@ -1,18 +1,19 @@
-# Does it hold on another X-ray device? A run trains one network without each device, and scores
-# every image by the network that never saw its device.
+# Does it hold on another X-ray device? Each device is a fold, so every image is scored by a
+# network that never saw its device.
+title: Leaving out an X-ray device
 section: devices
 data: aariz
-seeds: [0, 1, 2]
-based_on: {file: stager.yml, arm: fast}
+seeds: [0, 1]
+based_on: {file: crop.yml, arm: six_soft}
 
-# The first arm is the reference.
+# From ImageNet, since the tracer's backbone has seen every device.
+settings: {from_tracer: false, epochs: 8}
+
 arms:
+  # On Aariz, four folds leave a network about as many images as leaving a device out does.
   seen: {}
-  unseen: {leave_device_out: true}
-  # Leaving a device out also costs images. On Aariz this control loses about as many, at random.
-  fewer: {train_share: 0.75}
+  unseen: {leave_device_out: true, folds: 0}
 
 titles:
   seen: Device seen
   unseen: Device left out
-  fewer: Device seen, fewer images

@@ -1,4 +1,5 @@
 # Paper 1: nine arms at eight seeds, 72 runs.
+title: Formulation and loss on whole films
 data: aariz
 seeds: [0, 1, 2, 3, 4, 5, 6, 7]
 

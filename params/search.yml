@@ -1,27 +1,19 @@
 # Paper 2's random search, over its own ranges, on the four-block network.
 # Trials are ranked on their validation images. No trial scores a test image.
+title: Random search
 data: aariz
 seeds: [0]
+based_on: {file: oversampling.yml, arm: none}
 
-settings:
-  task: six
-  input: crop
-  image_size: 128
-  standardise: true
-  augmentation: flip
-  backbone: four_block
-  validation_share: 0.2
-  oversample: after_split
-  # Short trials, of which the epoch with the lowest validation loss is scored.
-  epochs: 4
-  patience: 5
+# The epoch with the lowest validation loss is scored.
+settings: {epochs: 40}
 
 search:
-  trials: 12
+  trials: 8
   seed: 0
   metric: Macro-F1
   # Millions of multiply-adds an image. The four-block network's usual shape costs 81.
-  max_cost: 400
+  max_cost: 200
   # A list gives choices. `filters` is drawn for each convolution.
   ranges:
     learning_rate: {low: 1.0e-4, high: 0.1, log: true}

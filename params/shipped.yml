@@ -1,4 +1,5 @@
 # The shipped stager's recipe by itself. Its first seed is the model that `cvm predict` uses.
+title: The shipped stager
 section: stager
 data: aariz
 seeds: [0, 1, 2]

@@ -15,7 +15,7 @@ from cvmlib.training.loop import build_network
 from cvmlib.training.settings import Settings
 
 HOLD_A_SLOT = """
-from cvmlib.training.slots import claim_slot
+from cvmlib.training.hardware import claim_slot
 print(claim_slot(), flush=True)
 input()
 """

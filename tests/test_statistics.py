@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from simulate_coverage import TEST, simulate
 from sklearn import metrics as reference
 
 from cvmlib.stats import bootstrap, inference, metrics
+from cvmlib.stats.ceiling import perfect_reader
 
 PAIRS = st.lists(st.tuples(st.integers(1, 6), st.integers(1, 6)), min_size=1, max_size=40)
 
@@ -112,7 +114,56 @@ def accuracy_of(predicted):
 
 def test_every_resample_keeps_each_stages_count():
     weights = bootstrap.image_weights(STAGES)
-    assert all((weights[:, s == STAGES].sum(1) == (s == STAGES).sum()).all() for s in (1, 4, 5))
+    for stage in (1, 4, 5):
+        np.testing.assert_allclose(weights[:, stage == STAGES].sum(1), sum(stage == STAGES), 1e-5)
+
+
+def test_a_patients_images_are_drawn_together_even_across_stages():
+    weights = bootstrap.image_weights(np.array([4, 5, 4, 4, 5, 5]), groups=list("aabcde"))
+    assert (weights[:, 0] == weights[:, 1]).all()
+    assert (weights[:, 0] != weights[:, 2]).any()
+
+
+def test_the_variance_of_a_few_images_is_not_understated():
+    values = np.array([0, 1, 5])
+    means = bootstrap.image_weights(np.ones(3)) @ values / 3
+    assert means.std() == pytest.approx(stats.sem(values), rel=0.03)
+
+
+def test_intervals_cover_only_if_patients_are_resampled():
+    def coverage(by_patient):
+        covered = simulate(TEST, repeats=3, studies=60, by_patient=by_patient)
+        return covered["trained"].mean()
+
+    assert coverage(by_patient=False) < 0.88 < 0.91 < coverage(by_patient=True)
+
+
+def test_concordance_is_the_area_under_the_curve_in_every_resample():
+    random = np.random.default_rng(0)
+    true = random.integers(1, 3, 60)
+    scores, weights = (true + random.normal(size=60)).round(), bootstrap.image_weights(true)[:3]
+    ours = bootstrap.concordance(true, scores[None], [0], weights)
+    theirs = [reference.roc_auc_score(true, scores, sample_weight=w) for w in [None, *weights]]
+    assert [ours.value, *ours.replicates] == pytest.approx(theirs)
+    assert bootstrap.concordance(
+        np.arange(1, 4), np.array([[1, 3, 2]]), [0], weights[:, :3] + 1
+    ).value == pytest.approx(2 / 3)
+
+
+def test_the_ceiling_is_what_the_truth_scores_against_slipping_labels():
+    random = np.random.default_rng(0)
+    true = random.choice(6, 4000, p=[0.05, 0.05, 0.1, 0.25, 0.4, 0.15]) + 1
+    first, second = (true + random.choice([-1, 0, 1], (2, 4000), p=[0.1, 0.8, 0.1])).clip(1, 6)
+    ceiling = perfect_reader(np.bincount(first)[1:], metrics.confusion(first, second, 6))
+    for name, score in metrics.scores(metrics.confusion(first, true, 6)).items():
+        assert ceiling.estimate(metrics.METRICS[name]).value == pytest.approx(score, abs=0.02)
+
+
+def test_a_detectable_difference_is_found_four_times_in_five():
+    errors = np.random.default_rng(0).normal(0, 0.03, 2000)
+    size = bootstrap.Estimate(0, errors).detectable
+    found = [bootstrap.Estimate(size + luck, size + luck + errors).low > 0 for luck in errors]
+    assert np.mean(found) == pytest.approx(0.8, abs=0.03)
 
 
 def test_the_bootstrap_agrees_with_scipys():
@@ -143,4 +194,4 @@ def test_differences_are_paired_and_seeds_are_resampled():
     ],
 )
 def test_verdicts(low, high, verdict):
-    assert bootstrap.Estimate(0, np.linspace(low, high, 100)).verdict(0.05) == verdict
+    assert bootstrap.Estimate(0, np.linspace(low, high, 100), margin=0.05).verdict == verdict

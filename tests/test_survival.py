@@ -1,5 +1,6 @@
 """After any mishap no finished run is lost, no partial one counts, and the command completes."""
 
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -37,16 +38,9 @@ def study(tmp_path_factory, phantoms):
 @pytest.fixture(scope="module")
 def undisturbed(study, tmp_path_factory):
     runs = tmp_path_factory.mktemp("runs")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("CVM_QUICK_NOTEBOOKS")
-        assert study(runs).returncode == 0
+    assert study(runs).returncode == 0
     assert counted(runs) == 2
     return runs
-
-
-@pytest.fixture(autouse=True)
-def _whole_runs(monkeypatch):
-    monkeypatch.delenv("CVM_QUICK_NOTEBOOKS")
 
 
 def test_one_mishap_after_another(study, undisturbed, tmp_path, monkeypatch):
@@ -61,7 +55,7 @@ def test_one_mishap_after_another(study, undisturbed, tmp_path, monkeypatch):
         ("NaN loss", 1, "diverged in epoch 1"),
     ):
         with monkeypatch.context() as patch:
-            patch.setenv("PYTHONPATH", str(tmp_path))
+            patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
             patch.setenv("FAULT", fault)
             outcome = study(runs)
         assert outcome.returncode == exit_code, fault

@@ -1,5 +1,6 @@
 """Training on fewer images, on another mix of classes, or without a device changes only that."""
 
+import json
 import re
 
 import numpy as np
@@ -87,16 +88,35 @@ def test_each_image_is_scored_by_the_network_that_never_saw_its_device(folder):
     networks, left_out = [], {}
     for answer, parts in enumerate(partitions):
         (left_out[answer + 1],) = {"A", "B", "C"} - set(devices[parts["train"].ids])
-        assert parts["train"].draws == 18
+        assert set(devices[parts["valid"].ids]) == {left_out[answer + 1]}
+        assert parts["train"].draws == len(parts["train"].ids) == 25 - len(parts["valid"].ids)
         # This network always gives its own number.
         layer = torch.nn.Linear(64 * 64, 3)
         layer.weight.data.zero_()
         layer.bias.data = torch.eye(3)[answer]
         networks.append(torch.nn.Sequential(torch.nn.Flatten(), layer))
     predictions, _ = scoring.predict(networks, partitions, settings, dataset)
-    held_out = dataset.images.query("split != 'train'")
-    assert sorted(predictions["id"]) == sorted(held_out["id"])
+    assert sorted(predictions["id"]) == sorted(dataset.images["id"])
+    assert set(predictions["split"]) == {"fold1", "fold2", "fold3", "test"}
     assert list(predictions["predicted"].map(left_out)) == list(devices[predictions["id"]])
+
+
+def test_a_patients_images_from_other_devices_are_left_out_too(folder):
+    images = name_devices(folder, ["A", "B", "C"]).images
+    visits = images.query("split == 'train'").drop_duplicates("device").sort_values("device").index
+    images.loc[visits[:2], "group"] = -1
+    folds = partition(images, Settings(leave_device_out=True))
+    trained_on = [list(visits.isin(fold.rows["train"].index)) for fold in folds]
+    assert trained_on == [[False, False, True], [False, False, True], [True, True, False]]
+    with pytest.raises(InputError, match="every patient has an image from 'A'"):
+        partition(images.assign(group=0), Settings(leave_device_out=True))
+
+
+def test_a_device_that_only_test_images_have_is_scored_once(folder):
+    images = name_devices(folder, ["A", "B"]).images
+    images.loc[images["split"] == "test", "device"] = "C"
+    folds = partition(images, Settings(leave_device_out=True))
+    assert [fold.rows["test"]["scored"].sum() for fold in folds] == [9, 0]
 
 
 def test_an_image_without_a_device_could_be_from_the_one_left_out(folder):
@@ -106,8 +126,10 @@ def test_an_image_without_a_device_could_be_from_the_one_left_out(folder):
 
 
 def test_an_arm_that_the_data_cannot_fill_stops_every_study_before_it_trains(project, phantoms):
-    outcome = command("cvm", "study", "params/crop.yml", "params/devices.yml", "--data", phantoms)
-    assert re.search("devices.yml: arm 'unseen': .*two or more devices", outcome.stderr)
+    for name, arm in {"seen": {}, "unseen": {"leave_device_out": True}}.items():
+        (project / f"{name}.yml").write_text(json.dumps({"seeds": [0], "arms": {name: TINY | arm}}))
+    outcome = command("cvm", "study", "seen.yml", "unseen.yml", "--data", phantoms)
+    assert re.search("unseen.yml: arm 'unseen': .*two or more devices", outcome.stderr)
     assert not (project / "runs").exists()
 
 
@@ -118,11 +140,16 @@ def test_correcting_a_device_renames_only_the_runs_that_depend_on_it(folder):
     assert run_name(settings, before) != run_name(settings, after)
 
 
-def test_a_study_starts_from_another_files_arm():
-    fast = read_study(ROOT / "params" / "stager.yml").settings_of("fast")
-    assert read_study(ROOT / "params" / "learning.yml").settings_of("all") == fast
-    changed = read_study(ROOT / "params" / "imbalance.yml").settings_of("natural")
-    assert (changed.task, changed.epochs) == ("three", fast.epochs)
+def test_a_study_starts_from_another_files_arm(tmp_path):
+    (tmp_path / "base.yml").write_text(
+        "seeds: [0]\nsettings: {task: six, epochs: 2}\narms: {a: {}, b: {loss: soft, folds: 4}}"
+    )
+    (tmp_path / "mine.yml").write_text(
+        "seeds: [0]\nbased_on: {file: base.yml, arm: b}\nsettings: {epochs: 3}\n"
+        "arms: {half: {train_share: 0.5}}"
+    )
+    expected = Settings(task="six", epochs=3, loss="soft", folds=4, train_share=0.5)
+    assert read_study(tmp_path / "mine.yml").settings_of("half").changes() == expected.changes()
 
 
 @pytest.mark.parametrize(

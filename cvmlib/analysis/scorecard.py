@@ -1,29 +1,48 @@
-"""What a clinician would ask of a calibrated stager. A refused image counts, by its best guess."""
+"""What a clinician would ask of a calibrated stager."""
 
+from math import nan
+
+import numpy as np
 import pandas as pd
 
 from cvmlib.data.tasks import THREE_GROUPS
 from cvmlib.stats import metrics
 
+_PEAK = 4
+
+
+def by_image(
+    true: pd.Series, stage: pd.Series, low: pd.Series, high: pd.Series
+) -> dict[str, pd.Series]:
+    """Metrics that are means, each over the images to which it applies."""
+    holds = true.between(low, high)
+    return {
+        "Accuracy": stage == true,
+        "Within one stage": (stage - true).abs() <= 1,
+        "Same group": np.sign(stage - _PEAK) == np.sign(true - _PEAK),
+        "CS4 called later": (stage > _PEAK)[true == _PEAK],
+        "CS4 with a range wholly later": (low > _PEAK)[true == _PEAK],
+        "Range holds": holds,
+        "Range holds, CS1–3": holds[true < _PEAK],
+        "Range holds, CS4": holds[true == _PEAK],
+        "Range holds, CS5–6": holds[true > _PEAK],
+        "Mean width of the range": high - low + 1,
+        "Mean error, in stages": stage - true,
+    }
+
 
 def scorecard(rows: pd.DataFrame) -> dict[str, float]:
-    """From one run's predictions of one split."""
+    """From one run's predictions of one split. A refused image counts, by its best guess."""
     true, predicted = rows["true"], rows["predicted"]
-    groups, peak = THREE_GROUPS.classes_of(true), rows[true == 4]
     counts = metrics.confusion(true, predicted, 6)
-    merged = metrics.confusion(groups, THREE_GROUPS.classes_of(predicted), 3)
-    covered = true.between(rows["low"], rows["high"]).groupby(groups).mean()
+    merged = metrics.confusion(THREE_GROUPS.classes_of(true), THREE_GROUPS.classes_of(predicted), 3)
+    measures = by_image(true, predicted, rows["low"], rows["high"])
     return {
         "QWK": float(metrics.qwk(counts)),
         "Macro-F1": float(metrics.macro_f1(counts)),
-        "Accuracy": float(metrics.accuracy(counts)),
-        "Within one stage": ((true - predicted).abs() <= 1).mean(),
         "Three-group macro-F1": float(metrics.macro_f1(merged)),
-        "CS4 called later": (peak["predicted"] > 4).mean(),
-        "CS4 with a range wholly later": (peak["low"] > 4).mean(),
-        **{f"Range holds, {THREE_GROUPS.labels[k - 1]}": share for k, share in covered.items()},
-        "Mean width of the range": (rows["high"] - rows["low"] + 1).mean(),
-        "Refused": rows["refused"].mean(),
+        **{name: values.mean() for name, values in measures.items()},
+        "Refused": rows["refused"].mean() if "refused" in rows else nan,
     }
 
 

@@ -80,7 +80,9 @@ def _check_order(run: Run) -> None:
     """Runs are paired by row, so a table that was sorted or cut would give wrong results."""
     settings, stages = run.record.settings, run.record.dataset.stages
     tests = [split for split in TESTS if split in stages and settings.score_test]
-    splits, rows = ["train"] * bool(settings.folds) + ["valid", *tests], run.predictions
+    rows = run.predictions
+    held_out = ["train", "valid"] if rows["split"].str.startswith("fold").any() else ["valid"]
+    splits = [*held_out, *tests]
     if settings.validation_share:
         # Each seed has its own validation images, which are never paired.
         splits, rows = tests, rows[rows["split"] != "valid"]

@@ -15,7 +15,8 @@ def rank_trials(results: Results) -> pd.DataFrame:
         if epochs:
             row = {"outcome": f"diverged in epoch {min(epochs)}"}
         elif len(results.runs.get(arm, [])) == len(study.seeds):
-            counts = results.counts(arm, "fold" if study.settings_of(arm).folds else "valid")
+            split = "fold" if study.settings_of(arm).is_cross_validated else "valid"
+            counts = results.counts(arm, split)
             row = {"outcome": "finished"} | {m: f(counts).mean() for m, f in METRICS.items()}
         rows[arm] = row
     metric = study.search.metric if study.search else "Macro-F1"

@@ -3,6 +3,7 @@
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from cvmlib.runs.store import (
 )
 from cvmlib.runs.study import STORED, Study
 from cvmlib.stats.metrics import confusion
+from cvmlib.training.settings import Settings
 
 
 class Plan(BaseModel, frozen=True):
@@ -94,24 +96,27 @@ class Results:
     def all_runs(self) -> list[Run]:
         return [run for runs in self.runs.values() for run in runs]
 
-    @property
-    def is_traced(self) -> bool:
-        """Whether its audit and crops come from the 13 points, which 0.1.0 did not have."""
-        return all(run.record.training_version > 1 for run in self.all_runs)
+    @cached_property
+    def _settings(self) -> dict[str, Settings]:
+        return {arm: self.plan.study.settings_of(arm) for arm in self.plan.study.arms}
+
+    def with_dataset(self, **changes: object) -> "Results":
+        dataset = self.plan.dataset.model_copy(update=changes)
+        return replace(self, plan=self.plan.model_copy(update={"dataset": dataset}))
 
     def without(self, arms: Container[str]) -> "Results":
         return replace(self, runs={arm: runs for arm, runs in self.runs.items() if arm not in arms})
 
     def title(self, arm: str) -> str:
         """Everything that names an arm comes here, so no leaking arm goes unmarked."""
-        study = self.plan.study
-        return study.titles.get(arm, arm) + " (leaky)" * study.settings_of(arm).leaks
+        title = self.plan.study.titles.get(arm, arm)
+        return f"{title} (leaky)" if self._settings[arm].leaks else title
 
     def seeds(self, arm: str) -> list[int]:
         return [run.record.settings.seed for run in self.runs[arm]]
 
     def task(self, arm: str) -> Task:
-        return self.plan.study.settings_of(arm).grouping
+        return self._settings[arm].grouping
 
     def rows(self, arm: str, split: str = "test") -> list[pd.DataFrame]:
         """Each seed's predictions in the dataset's order, for `valid`, `test` or every `fold`."""

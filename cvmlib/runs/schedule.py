@@ -21,10 +21,11 @@ from tqdm import tqdm
 from cvmlib.errors import InputError, unknown
 from cvmlib.files import cache_folder, project_root, require_project, usable_cores
 from cvmlib.runs.store import diverged_in, is_finished
-from cvmlib.training.settings import Settings
+from cvmlib.training.settings import OWN_CODE, Settings
 
 _BYTES_A_RUN = 2 * 1024**3
 _JOBS_IN_A_QUEUE = 50
+_LOG = "snakemake.log"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Job:
     settings: Settings
 
     def __str__(self) -> str:
-        return f"{self.arm}, seed {self.settings.seed}" + " (leaky)" * self.settings.leaks
+        name = f"{self.arm}, seed {self.settings.seed}"
+        return f"{name} (leaky)" if self.settings.leaks else name
 
     def notebook(self, runs: Path) -> Path:
         return runs / "notebooks" / f"{self.run}.ipynb"
@@ -46,9 +48,7 @@ class Job:
             for output in (output for cell in cells for output in cell.get("outputs", [])):
                 if output["output_type"] == "error":
                     return f"{output['ename']}: {output['evalue']}"
-        return (
-            "It ended without an error of its own, as when the system kills it for want of memory."
-        )
+        return "It ended without an error of its own, as when it is killed for want of memory."
 
 
 def default_jobs(device: str = "auto") -> int:
@@ -98,25 +98,22 @@ def train_all(
     # Snakemake gets a new folder each time. The store alone says what is done, so a kill
     # leaves no stale lock, and Snakemake never removes a finished run as incomplete.
     with tempfile.TemporaryDirectory(prefix=".snakemake-", dir=runs) as scratch:
-        work, log = Path(scratch), runs / "snakemake.log"
-        _write_plan(work, jobs, places)
+        _write_plan(work := Path(scratch), jobs, places)
         command = [sys.executable, "-m", "snakemake", "--snakefile", str(snakefile)]
         command += ["--keep-going", "--scheduler", "greedy"]
         command += ["--profile", str(profile), "--jobs"] if profile else ["--cores"]
         command += [str(at_once)]
-        environment = os.environ | {"CVM_CACHE": str(cache_folder())}
-        with log.open("a") as output:
+        with (runs / _LOG).open("a") as output:
             process = subprocess.Popen(
                 command,
                 cwd=work,
-                env=environment,
+                env=os.environ | {"CVM_CACHE": str(cache_folder())},
                 stdout=output,
                 stderr=output,
                 preexec_fn=_hear_only_us if profile else None,
             )
         try:
-            ended = _ended(jobs, work, process)
-            _show_progress(ended, len(jobs), at_once, runs, log, check_inputs)
+            _show_progress(_ended(jobs, work, process), len(jobs), at_once, runs, check_inputs)
             process.wait()
         finally:
             _stop(process, gently=bool(profile))
@@ -125,7 +122,7 @@ def train_all(
 
 def _write_plan(work: Path, jobs: list[Job], places: dict[str, Any]) -> None:
     for job in jobs:
-        parameters = job.settings.model_dump() | places
+        parameters = job.settings.model_dump(exclude=OWN_CODE) | places
         (work / f"{job.run}.json").write_text(json.dumps(parameters, ensure_ascii=False), "utf-8")
     (work / "plan.json").write_text(json.dumps({"runs": [job.run for job in jobs]}))
 
@@ -142,13 +139,9 @@ def _ended(jobs: list[Job], work: Path, process: subprocess.Popen) -> Iterator[J
 
 
 def _show_progress(
-    ended: Iterator[Job],
-    total: int,
-    at_once: int,
-    runs: Path,
-    log: Path,
-    check_inputs: Callable[[], None],
+    ended: Iterator[Job], total: int, at_once: int, runs: Path, check_inputs: Callable[[], None]
 ) -> None:
+    log = runs / _LOG
     print(f"Training {min(at_once, total)} at a time. Each epoch is logged in {log}", flush=True)
     start = time.monotonic()
     for done, job in enumerate(ended, start=1):
@@ -183,11 +176,8 @@ def _stop(process: subprocess.Popen, gently: bool) -> None:
             process.wait(300)
     # Kernels lead their own process groups, so they outlive a signal to their parents.
     if process.poll() is None:
-        family = [
-            psutil.Process(process.pid),
-            *psutil.Process(process.pid).children(recursive=True),
-        ]
-        for member in family:
+        snakemake = psutil.Process(process.pid)
+        for member in [snakemake, *snakemake.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
                 member.kill()
         process.wait()

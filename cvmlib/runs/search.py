@@ -67,8 +67,8 @@ class Search(Strict, frozen=True):
     @classmethod
     def _can_vary(cls, ranges: dict[str, Range]) -> dict[str, Range]:
         free = [name for name in Settings.model_fields if name not in _FIXED]
-        for name in set(ranges) - set(free):
-            raise ValueError(unknown("or fixed setting", name, free))
+        if others := set(ranges) - set(free):
+            raise ValueError(unknown("or fixed setting", min(others), free))
         return ranges
 
     def draw(self, shared: dict[str, Any]) -> tuple[dict[str, dict[str, Any]], list[Skipped]]:

@@ -1,10 +1,8 @@
 """A run's identity, and its folder: stored whole or not at all, and never overwritten."""
 
 import json
-import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from cvmlib.data.summary import DatasetSummary
-from cvmlib.errors import DivergedError, InputError
+from cvmlib.errors import InputError
 from cvmlib.files import atomically, digest, file_digest
 from cvmlib.training.settings import TRAINING_VERSION, Settings
 
@@ -31,14 +29,14 @@ def run_name(
         more.append(code)
     identity = digest(settings.changes(), dataset.fingerprint, version, *more)[:12]
     task = settings.task.replace(",", "_")
-    mark = "-leaky" * settings.leaks
+    mark = "-leaky" if settings.leaks else ""
     return f"{dataset.name}-{task}-{settings.loss}{mark}-seed{settings.seed}-{identity}"
 
 
 class Provenance(BaseModel, frozen=True):
     finished: str
     seconds: float
-    """Wall-clock time to load the inputs, train and predict."""
+    """Wall-clock time to train and predict."""
     cpu_seconds: float
     device: str
     processor: str
@@ -126,7 +124,7 @@ def read_record(folder: Path) -> Record:
     try:
         content = json.loads((folder / "run.json").read_bytes())
         check_format(content["format"], folder)
-        for name in (*_TABLES, *[WEIGHTS] * (folder / WEIGHTS).exists()):
+        for name in (*_TABLES, WEIGHTS) if (folder / WEIGHTS).exists() else _TABLES:
             if file_digest(folder / name) != content["checksums"][name]:
                 raise ValueError(f"{name} is not as it was written")
         return Record(**content | {"settings": Settings.stored(content["settings"])})
@@ -144,17 +142,8 @@ def is_finished(folder: Path) -> bool:
     return True
 
 
-@contextmanager
-def noting_divergence(folder: Path) -> Iterator[None]:
-    """A run that diverges is not stored, but a search must know that it was tried."""
-    try:
-        yield
-    except DivergedError as error:
-        note_divergence(folder, error.epoch)
-        raise
-
-
 def note_divergence(folder: Path, epoch: int) -> None:
+    """A run that diverges is not stored, but a search must know that it was tried."""
     with atomically(_divergence_note(folder)) as draft:
         draft.write_text(json.dumps({"run": folder.name, "epoch": epoch}) + "\n")
 
@@ -169,17 +158,3 @@ def diverged_in(folder: Path) -> int | None:
 
 def _divergence_note(folder: Path) -> Path:
     return folder.parent / "diverged" / f"{folder.name}.json"
-
-
-def needs_training(folder: Path) -> bool:
-    """Whether the run is still to be trained. Fails now, not hours later, if it can't be kept."""
-    if is_finished(folder):
-        return False
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder.parent).close()
-    except OSError as error:
-        raise InputError(
-            f"{folder.parent}: runs cannot be stored here ({error.strerror})"
-        ) from error
-    return True

@@ -1,7 +1,7 @@
 """A study, as its params file describes it: arms, seeds and planned contrasts."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
@@ -13,9 +13,6 @@ from cvmlib.runs.search import Search, Skipped
 from cvmlib.stats.metrics import METRICS
 from cvmlib.training.screening import DataChoice
 from cvmlib.training.settings import Settings
-
-# Paper 1's open questions that need runs of their own.
-Question = Literal["crop", "imbalance", "grouping", "learning", "devices"]
 
 # The context in which to validate a study that ran, perhaps with other code than today's.
 STORED = {"stored": True}
@@ -48,10 +45,14 @@ class Study(DataChoice, frozen=True):
     sensitivity: list[str] = []
     """Arms that stay out of the main tables and the omnibus tests."""
     contrasts: dict[str, Contrasts] = {}
-    section: Literal["losses", "stager", "recipes", "oversampling", "search", Question] = "losses"
-    """The part of the report that presents this study."""
+    title: str = ""
+    """The study's heading in a report, if not its file's name."""
+    section: str = "losses"
+    """A report adds `reports/sections/<section>.qmd` to the standard tables, if it exists."""
     margin: float = Field(default=0.05, gt=0)
     """The macro-F1 difference below which two arms count as equivalent."""
+    choose_by: Annotated[str, one_of("metric", ["", *METRICS])] = ""
+    """The metric by which `cvm build` chooses an arm. Without one, it takes the first that fits."""
     search: Search | None = None
     skipped: list[Skipped] = []
     """A search's draws that cost too much. Like its arms, they are filled in on reading."""
@@ -74,13 +75,21 @@ class Study(DataChoice, frozen=True):
     @field_validator("settings")
     @classmethod
     def _without_paths(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """A locator's file becomes its checksum, which can be published and opened anywhere."""
+        """A file becomes its checksum, which can be published and opened anywhere."""
+        start = values.get("start_from")
+        if start and not str(start).startswith("sha256:"):
+            values = values | {"start_from": Settings.inherited(str(start))["start_from"]}
         locator = str(values.get("locator", "shipped"))
         return values if locator == "shipped" else values | {"locator": register(locator)}
 
     @field_validator("arms")
     @classmethod
-    def _arms_without_paths(cls, arms: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    def _arms_without_paths(cls, arms: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        """An arm also keeps what its starting model decides, so its record needs no such file."""
+        for arm, values in arms.items():
+            start = (info.data.get("settings", {}) | values).get("start_from")
+            if start and info.context != STORED:
+                arms[arm] = Settings.inherited(str(start)) | values
         return {arm: cls._without_paths(values) for arm, values in arms.items()}
 
     @model_validator(mode="after")
@@ -115,41 +124,10 @@ class Study(DataChoice, frozen=True):
         return self
 
     @model_validator(mode="after")
-    def _section_fits(self) -> Self:
-        arms = [self.settings_of(arm) for arm in self.arms]
-        needs_stages = self.section in {"stager", "recipes", "oversampling"}
-        if needs_stages and any(s.task != "six" for s in arms):
-            raise ValueError(f"the {self.section} section needs `task: six` in every arm")
-        if self.section == "recipes" and any(s.score_test or not s.folds for s in arms):
-            raise ValueError("a search for recipes needs `folds`, and `score_test: false`")
-        if self.section == "oversampling" and not all(s.validation_share for s in arms):
-            raise ValueError("the oversampling section needs a `validation_share` in every arm")
-        if (self.section == "search") != bool(self.search):
-            raise ValueError("`search` and `section: search` go together")
-        if self.search and any(s.score_test or s.leaks for s in arms):
+    def _search_is_sound(self) -> Self:
+        if self.search and any(s.score_test or s.leaks for s in map(self.settings_of, self.arms)):
             raise ValueError("a search neither scores test images nor oversamples before its split")
         return self
-
-    @model_validator(mode="after")
-    def _question_fits(self) -> Self:
-        if not self.is_question:
-            return self
-        arms = [self.settings_of(arm) for arm in self.arms]
-        if any(s.folds or s.validation_share for s in arms):
-            raise ValueError(f"the {self.section} section cannot have folds or a validation_share")
-        scales = [s.grouping.merged_into(arms[0].grouping) for s in arms]
-        if self.section != "grouping" and any(scale is None for scale in scales):
-            raise ValueError("each arm's classes should merge into those of the first arm")
-        return self
-
-    @property
-    def is_question(self) -> bool:
-        return self.section in get_args(Question)
-
-    @property
-    def reference(self) -> str:
-        """The arm with which a question compares the others."""
-        return next(iter(self.arms))
 
     def require_arms(self, names: list[str]) -> None:
         for name in names:

@@ -5,26 +5,28 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
-
-from cvmlib.checking import describe_problems
+from cvmlib.checking import validated
 from cvmlib.code_digest import library_digest, training_cells
+from cvmlib.data.cache import Arrays, remembered
 from cvmlib.data.dataset import NAMED
 from cvmlib.errors import InputError, unknown
 from cvmlib.files import project_root, require_project, results_folder
+from cvmlib.locator.registry import register
+from cvmlib.model.layouts import FILTERS
 from cvmlib.runs.publish import publish, published_studies
 from cvmlib.runs.ranking import best_trial
 from cvmlib.runs.results import Plan, Results, collect, plan_path, stored_plans
 from cvmlib.runs.schedule import Job, find_profile, train_all
 from cvmlib.runs.store import diverged_in, is_finished, note_divergence, save_run
 from cvmlib.runs.study import Study, read_study
-from cvmlib.runs.trying import try_backbone
 from cvmlib.training.parameters import edited_code
 from cvmlib.training.partitions import partition
 from cvmlib.training.screening import DataChoice, open_dataset
+from cvmlib.training.settings import OWN_CODE, Settings
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Checked(NamedTuple):
     """A study whose params, options and data are known to fit together."""
 
     plan: Plan
+    jobs: list[Job]
     options: Options
     notes: list[str]
     data: DataChoice
@@ -59,30 +62,46 @@ def check_study(params: Path, options: Options) -> Checked:
         raise InputError(unknown("device", options.device, ["auto", "cpu", "cuda", "mps"]))
     study = read_study(params)
     study.require_arms(list(options.arms))
-    for seed in set(options.seeds) - set(study.seeds):
-        raise InputError(f"{params}: {unknown('seed', seed, map(str, study.seeds))}")
+    if others := set(options.seeds) - set(study.seeds):
+        raise InputError(f"{params}: {unknown('seed', min(others), map(str, study.seeds))}")
     code, data = _present_code(), _chosen_data(study, options.data)
     dataset = open_dataset(data)
     for arm in options.arms or study.arms:
         try:
             partition(dataset.images, study.settings_of(arm))
-            try_backbone(study.settings_of(arm))
+            _try_network(study.settings_of(arm))
         except InputError as error:
             raise InputError(f"{params}: arm {arm!r}: {error}") from None
     plan = Plan(name=params.stem, study=study, dataset=dataset.summary, code=code)
-    return Checked(plan, options, dataset.notes, data, profile)
-
-
-def run_study(checked: Checked, runs: Path) -> list[Job]:
-    """Train what is missing, seed by seed across arms, and return the jobs that failed."""
-    plan, options, notes, data, profile = checked
-    study, seeds, arms = plan.study, options.seeds, options.arms
     jobs = [
         Job(plan.run_name(arm, seed), arm, study.settings_of(arm, seed))
         for seed in study.seeds
         for arm in study.arms
-        if (not seeds or seed in seeds) and (not arms or arm in arms)
+        if seed in (options.seeds or study.seeds) and arm in (options.arms or study.arms)
     ]
+    return Checked(plan, jobs, options, dataset.notes, data, profile)
+
+
+def _try_network(settings: Settings) -> None:
+    """What has worked once is not tried again, which spares importing torch."""
+
+    def attempt() -> Arrays:
+        from cvmlib.training.building import try_own_code, try_timm_backbone
+
+        try_own_code(settings)
+        try_timm_backbone(settings)
+        return {}
+
+    tried = {"backbone", "pretrained", "frozen", "stages", "task", "loss", *OWN_CODE}
+    key = [library_digest(), version("timm"), settings.model_dump(include=tried), settings.size]
+    if settings.backbone not in FILTERS or settings.loss_code:
+        remembered("backbones", key, attempt)
+
+
+def run_study(checked: Checked, runs: Path) -> list[Job]:
+    """Train what is missing, seed by seed across arms, and return the jobs that failed."""
+    plan, jobs, options, notes, data, profile = checked
+    study = plan.study
     studies = published_studies(results_folder()).values() if options.reuse_published else []
     published = {run.record.run: run for results in studies for run in results.all_runs}
     diverged = {name: epoch for results in studies for name, epoch in results.diverged.items()}
@@ -115,6 +134,8 @@ def run_study(checked: Checked, runs: Path) -> list[Job]:
     failed = train_all(pending, places, options.at_once, profile, check_inputs) if pending else []
     if study.search and (best := best_trial(collect(plan, runs))):
         print(f"Best by held-out {study.search.metric}: {best}, {json.dumps(study.arms[best])}")
+    elif study.search and all(map(is_settled, jobs)):
+        raise InputError(f"Every trial of {plan.name!r} diverged. Lower the learning rates.")
     return [job for job in failed if not is_settled(job)]
 
 
@@ -139,10 +160,7 @@ def _chosen_data(study: Study, options: Mapping[str, Any]) -> DataChoice:
     """A path on the command line starts from here, and one in a params file from the project."""
     given = {name: value for name, value in options.items() if value}
     values = {name: getattr(study, name) for name in DataChoice.model_fields}
-    try:
-        typed = DataChoice(**given)
-    except ValidationError as error:
-        raise InputError(describe_problems(error)) from None
+    typed = validated(DataChoice, given)
     for name in given:
         value = getattr(typed, name)
         values[name] = values[name] | value if isinstance(value, dict) else value
@@ -153,6 +171,9 @@ def _chosen_data(study: Study, options: Mapping[str, Any]) -> DataChoice:
     # Ready-made crops need no locator, and all arms must have the same images.
     if any(study.settings_of(arm).input == "cropped" for arm in study.arms):
         values["keep_unrecognised"] = True
+    # Likewise, a film that one arm's starting model has seen is left out of every arm.
+    starts = {study.settings_of(arm).start_from for arm in study.arms} - {""}
+    values["unseen_by"] = sorted(starts | {register(name, "stager") for name in study.unseen_by})
     return DataChoice(**values)
 
 
@@ -167,6 +188,9 @@ def _require_unchanged(checked: Checked) -> None:
     library_digest.cache_clear()
     if _present_code() != checked.plan.code:
         raise InputError(f"The training code {advice}")
+    for job in checked.jobs:
+        if checked.plan.study.settings_of(job.arm, job.settings.seed) != job.settings:
+            raise InputError(f"The file with the loss or network of arm {job.arm!r} {advice}")
     try:
         now, before = open_dataset(checked.data).summary, checked.plan.dataset
     except InputError as error:

@@ -106,23 +106,26 @@ def in_another_mix(probabilities: np.ndarray, ratios: ArrayLike) -> np.ndarray:
     return odds / odds.sum(1, keepdims=True)
 
 
-def calibrate(predictions: pd.DataFrame, own_mix: bool = False) -> tuple[pd.DataFrame, Calibration]:
+def calibrate(
+    predictions: pd.DataFrame, own_mix: bool = False, kept: Calibration | None = None
+) -> tuple[pd.DataFrame, Calibration]:
     """Each fold by a fit on the other folds, and test by the fit on all, which is returned too.
 
     With `own_mix`, probabilities assume the fitted images' mix of classes, and not the default.
+    A calibration that is `kept` takes the place of every fit.
     """
     probabilities, true = probability_columns(predictions), predictions["true"].to_numpy()
     splits, tables = predictions["split"].to_numpy(), []
     in_folds = predictions["split"].str.startswith("fold").to_numpy()
     for split in np.unique(splits):
         others = in_folds & (splits != split)
-        fit = Calibration.fit(probabilities[others], true[others])
+        fit = kept or Calibration.fit(probabilities[others], true[others])
         mix = np.maximum(fit.counts, 1) if own_mix else None
         table = fit.apply(probabilities[splits == split], mix)
         tables.append(table.set_axis(predictions.index[splits == split]))
     calibrated = predictions[["id", "split", "true"]].join(pd.concat(tables))
     calibrated = calibrated.join(predictions.filter(["refused"]))
-    return calibrated, Calibration.fit(probabilities[in_folds], true[in_folds])
+    return calibrated, kept or Calibration.fit(probabilities[in_folds], true[in_folds])
 
 
 def log_loss(predictions: pd.DataFrame) -> float:

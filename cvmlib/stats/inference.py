@@ -4,7 +4,7 @@ A result that the data cannot give (one seed, all values tied, an undefined scor
 """
 
 from collections.abc import Sequence
-from math import factorial, nan, prod
+from math import nan
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,17 +68,7 @@ def mann_whitney(first: ArrayLike, second: ArrayLike, alternative: str = "two-si
     return float(stats.mannwhitneyu(*arrays, alternative=alternative, method=method).pvalue)
 
 
-def smallest_p(sizes: Sequence[int], one_sided: bool = False) -> float:
-    """What a rank test gives for arms of these sizes that do not overlap at all."""
-    orderings = factorial(sum(sizes)) // prod(map(factorial, sizes))
-    return (1 if one_sided else factorial(len(sizes))) / orderings
-
-
 def holm(p_values: ArrayLike) -> np.ndarray:
     """A planned test that could not be made still counts in its family."""
     p = np.asarray(p_values, dtype=float)
     return np.where(np.isnan(p), nan, multipletests(np.nan_to_num(p, nan=1), method="holm")[1])
-
-
-def bonferroni(p: float, tests: int) -> float:
-    return float(np.minimum(1, p * tests))

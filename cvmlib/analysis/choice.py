@@ -1,0 +1,25 @@
+"""Which arm of a study to keep, by its out-of-fold scores and never by test images."""
+
+from cvmlib.analysis.arms import Analysis
+from cvmlib.runs.results import Results
+
+
+def choose_arm(results: Results) -> tuple[str, str]:
+    """The first arm, unless others beat it beyond noise: then the best of those. And why."""
+    study, metric = Analysis(results, "fold"), results.plan.study.choose_by
+    first, *others = study.arms
+    gaps = {arm: study.difference(arm, first, metric).widened(len(others)) for arm in others}
+    if metric == "MAE":
+        leads = {arm: -gap.value for arm, gap in gaps.items() if gap.high < 0}
+    else:
+        leads = {arm: gap.value for arm, gap in gaps.items() if gap.low > 0}
+    chosen = max(leads, key=leads.__getitem__, default=first)
+    why = "the best of those that beat" if leads else "no other arm is shown to beat"
+    lines = [
+        f"{metric} out of fold, on {len(study.stages)} images: {first} has "
+        f"{study.estimate(first, metric)}. The others differ from it by, with 95% intervals "
+        f"widened for {len(others)} comparisons:",
+        *(f"  {arm}: {gap}" for arm, gap in gaps.items()),
+        f"Chosen: {chosen}; {why} {first} beyond noise.",
+    ]
+    return chosen, "\n".join(lines)
