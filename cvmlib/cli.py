@@ -40,6 +40,11 @@ KeepUnrecognised = Annotated[
     bool, Option("--keep-unrecognised", help="Use images that are not recognised as cephalograms.")
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Model = Annotated[Path | None, Option(help="A file from `cvm build`. [default: the shipped one]")]
+External = Annotated[str | None, Option(help="A second dataset, only to be scored.")]
+ExternalColumn = Annotated[
+    list[str] | None, Option(metavar="ROLE=HEADER", help="The same, for the external sheet.")
+]
 Runs = Annotated[Path | None, Option(help="The folder of stored runs. [default: runs]")]
 
 
@@ -68,11 +73,9 @@ def study(
         list[Path] | None, Argument(help="One or more YAML files. [default: params/demo.yml]")
     ] = None,
     data: Data = None,
-    external: Annotated[str | None, Option(help="A second dataset, only to be scored.")] = None,
+    external: External = None,
     column: Column = None,
-    external_column: Annotated[
-        list[str] | None, Option(metavar="ROLE=HEADER", help="The same, for the external sheet.")
-    ] = None,
+    external_column: ExternalColumn = None,
     leave_out_unfit: LeaveOutUnfit = False,
     keep_unrecognised: KeepUnrecognised = False,
     seeds: Annotated[list[str] | None, Option(help="Only these seeds: 0,1 or 0-3.")] = None,
@@ -114,6 +117,16 @@ def study(
 
 
 @app.command()
+def report(runs: Runs = None) -> None:
+    """Write your report as a page and for Word, with every figure and table as a file."""
+    from cvmlib.report.render import render_own_runs
+
+    page = render_own_runs(runs_folder(runs), export=True)
+    print(f"Report: {page}", f"For Word: {page.with_suffix('.docx')}", sep="\n")
+    print(f"Figures and tables: {page.with_name('own-figures-and-tables')}")
+
+
+@app.command()
 def publish(params: Params, runs: Runs = None) -> None:
     """Add a study's finished runs to reports/results/."""
     from cvmlib.runs.workflow import publish_study
@@ -129,9 +142,7 @@ def predict(
     report: Annotated[
         Path | None, Option(help="An HTML page that shows each image's result.")
     ] = None,
-    model: Annotated[
-        Path | None, Option(help="A file from `cvm build`. [default: the shipped one]")
-    ] = None,
+    model: Model = None,
     points: Annotated[Path | None, Option(help="A table of each image's 13 points.")] = None,
     mix: Annotated[
         str | None, Option(help="Your clinic's counts or shares of CS1 to CS6: 20,25,25,15,10,5.")
@@ -151,28 +162,55 @@ def predict(
 
 
 @app.command()
+def evaluate(
+    labels: Annotated[str, Argument(help="A sheet, a folder, aariz or phantom.")],
+    out: Annotated[Path, Option(help="The folder for the page and the tables.")],
+    model: Model = None,
+    column: Column = None,
+) -> None:
+    """Score a model on labelled radiographs. Exits with 1 if none can be scored."""
+    with quick_imports():
+        from cvmlib import evaluate as evaluation
+        from cvmlib.analysis.validation import scored
+
+    predictions, metrics = evaluation.evaluate(labels, out, model, column)
+    print(evaluation.summary(predictions, metrics), f"Report: {out / 'report.html'}", sep="\n")
+    raise typer.Exit(1 if scored(predictions).empty else 0)
+
+
+@app.command()
 def build(
     params: Params,
     data: Data = None,
+    external: External = None,
     column: Column = None,
+    external_column: ExternalColumn = None,
     leave_out_unfit: LeaveOutUnfit = False,
     keep_unrecognised: KeepUnrecognised = False,
     device: Device = "auto",
     out: Annotated[Path, Option(help="The model to write.")] = Path("models/stager.safetensors"),
     runs: Runs = None,
+    arm: Annotated[str | None, Option(help="Pack this arm, whatever the file's rule.")] = None,
 ) -> None:
-    """Train a study's calibrated arm, and pack it into a model for `cvm predict`."""
+    """Train a study's calibrated arm, or choose among them, and pack it for `cvm predict`."""
+    from cvmlib.analysis.choice import choose_arm
     from cvmlib.runs.workflow import Options
     from cvmlib.stager.build import build_stager
 
     choice = {
         "data": data,
+        "external": external,
         "columns": column,
+        "external_columns": external_column,
         "leave_out_unfit": leave_out_unfit,
         "keep_unrecognised": keep_unrecognised,
     }
-    record = build_stager(params, Options(choice, device=device), runs_folder(runs), out)
-    print(f"{out}: from {record.run}, on {record.dataset.coverage}")
+    options = Options(choice, arms=[arm] if arm else [], device=device)
+    record = build_stager(params, options, runs_folder(runs), out, choose_arm)
+    if record.settings.refit == "nothing":
+        print(f"{out}: a copy of the starting model, unchanged")
+    else:
+        print(f"{out}: from {record.run}, on {record.dataset.coverage}")
 
 
 def _items(options: list[str] | None) -> list[str]:

@@ -11,7 +11,7 @@ from support import OTHER_FOLD, ROOT, command, edit_notebook
 from cvmlib.code_digest import training_cells
 from cvmlib.errors import InputError
 from cvmlib.runs.study import read_study
-from cvmlib.training.parameters import PARAMETERS, edited_code, training_settings
+from cvmlib.training.parameters import PARAMETERS, SETTINGS, edited_code, training_settings
 from cvmlib.training.settings import Settings
 
 TINY = """
@@ -28,13 +28,11 @@ def test_the_notebook_offers_every_setting_at_its_default():
     (cell,) = [cell for cell in cells if "parameters" in cell.metadata.get("tags", [])]
     values = {}
     exec(cell.source, values)
-    assert {name: values[name] for name in Settings.model_fields} == dict(
-        Settings(), epochs=None, learning_rate=None, filters=[]
-    )
+    defaults = dict(Settings(), epochs=None, learning_rate=None, filters=[])
+    assert [values[name] for name in SETTINGS] == [defaults[name] for name in SETTINGS]
 
 
-def test_only_phantoms_get_the_short_schedule(monkeypatch):
-    monkeypatch.delenv("CVM_QUICK_NOTEBOOKS")
+def test_only_phantoms_get_the_short_schedule():
     unset = dict.fromkeys(PARAMETERS) | dict(Settings(), epochs=None, learning_rate=None)
     assert training_settings(unset | {"data": "aariz"}) == Settings()
     assert training_settings(unset | {"data": "phantom"}) == Settings(epochs=8, learning_rate=1e-3)

@@ -1,37 +1,48 @@
 """What 0.1.0 stored still opens: its model files, and its runs under their own names."""
 
-import json
+import io
+import shutil
 import subprocess
+import tarfile
 
 import numpy as np
 import pytest
-from support import ROOT, train
+from support import ROOT, render, train, words
 
-from cvmlib.analysis.copies import LEAKED
+from cvmlib.analysis.arms import Analysis
+from cvmlib.analysis.copies import without_test_images
 from cvmlib.data.dataset import load_dataset
 from cvmlib.errors import InputError
-from cvmlib.report.page import Page
-from cvmlib.runs.publish import published_studies
+from cvmlib.runs.publish import published_studies, read_published
 from cvmlib.runs.store import read_table, save_run
 from cvmlib.runs.survey import survey_runs
 from cvmlib.stager.files import stage_files
 
 RESULTS = ROOT / "reports" / "results"
-FIRST = {name: each for name, each in published_studies(RESULTS).items() if not each.is_traced}
+LEAKED = set(read_table(RESULTS / "leaked.csv")["id"])
 
 
-def released_file(name, folder):
-    shown = subprocess.run(
-        ["git", "show", f"aad7425:cvmlib/shipped/{name}"], cwd=ROOT, capture_output=True
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    command = ["git", "archive", "aad7425", "cvmlib/shipped", "reports/results"]
+    packed, folder = (
+        subprocess.run(command, cwd=ROOT, capture_output=True),
+        tmp_path_factory.mktemp("0.1.0"),
     )
-    if shown.returncode:
+    if packed.returncode:
         pytest.skip("needs the repository's history")
-    (folder / name).write_bytes(shown.stdout)
-    return folder / name
+    with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
 
 
-def test_its_stager_stages_and_now_measures(phantoms, tmp_path):
-    model = released_file("stager.safetensors", tmp_path)
+@pytest.fixture(scope="module")
+def first(release):
+    return published_studies(release / "reports" / "results")
+
+
+def test_its_stager_stages_and_now_measures(phantoms, release):
+    model = release / "cvmlib/shipped/stager.safetensors"
     table = stage_files(phantoms / "test" / "Cephalograms", model)
     assert (table["status"] == "ok").all()
     assert table["stage"].corr(table["c3_front_height"]) > 0.6
@@ -39,52 +50,53 @@ def test_its_stager_stages_and_now_measures(phantoms, tmp_path):
         stage_files([], model, mix=[1] * 6)
 
 
-def test_its_stager_gives_much_the_answers_that_it_gave(real_data, tmp_path):
-    then = FIRST["stager"].rows("best")[0]
+def test_its_stager_gives_much_the_answers_that_it_gave(real_data, release, first):
+    then = first["stager"].rows("best")[0]
     paths = load_dataset(real_data).found.set_index("id")["path"][then["id"]]
-    now = stage_files(paths, released_file("stager.safetensors", tmp_path))
+    now = stage_files(paths, release / "cvmlib/shipped/stager.safetensors")
     before, after = (table.filter(regex=r"^p(_cs)?\d") @ np.arange(1, 7) for table in (then, now))
     assert (np.abs(before.to_numpy() - after.to_numpy()) < 0.5).mean() > 0.95
 
 
-def test_its_locator_crops_for_training(phantoms, tmp_path):
-    locator = released_file("locator.safetensors", tmp_path)
+def test_its_locator_crops_for_training(phantoms, release):
+    locator = release / "cvmlib/shipped/locator.safetensors"
     rows = train(phantoms, input="crop", locator=str(locator), backbone="four_block")
     assert (len(rows), rows["refused"].sum()) == (16, 0)
 
 
-def test_its_studies_find_their_runs(tmp_path):
-    stored = json.loads((RESULTS / "stager" / "study.json").read_bytes())
-    assert "names" not in stored
-    (tmp_path / "studies").mkdir()
-    name = f"stager-{stored['dataset']['fingerprint'][:12]}.json"
-    (tmp_path / "studies" / name).write_text(json.dumps(stored))
-    for runs in FIRST["stager"].runs.values():
-        save_run(runs[0], tmp_path)
-    (study,), damaged = survey_runs(tmp_path)
-    assert (list(study.runs), damaged) == (list(FIRST["stager"].runs), [])
-    for results in FIRST.values():
+def test_its_studies_find_their_runs_and_are_reported(release, first, project):
+    assert len(first) == 10
+    for results in first.values():
         for arm, runs in results.runs.items():
             assert {run.record.run for run in runs} <= set(results.plan.run_names(arm))
+    (project / "runs" / "studies").mkdir(parents=True)
+    for name in ("stager", "devices"):
+        stored = release / "reports" / "results" / name / "study.json"
+        assert '"names": {' not in stored.read_text()
+        fingerprint = first[name].plan.dataset.fingerprint[:12]
+        shutil.copy(stored, project / "runs" / "studies" / f"{name}-{fingerprint}.json")
+        for runs in first[name].runs.values():
+            save_run(runs[0], project / "runs")
+    studies, damaged = survey_runs(project / "runs")
+    found = {each.plan.name: list(each.runs) for each in studies}
+    assert (found, damaged) == ({name: list(first[name].runs) for name in found}, [])
+    text = words(render(project) / "own.html")
+    assert all(part in text for part in ("Device left out", "Range holds, CS4"))
 
 
-def test_the_report_scores_no_leaked_image():
-    leaked, page = set(read_table(RESULTS / LEAKED)["id"]), Page.published()
-    whole = FIRST["formulation"].rows("ce")[0]
-    assert leaked < set(whole["id"])
-    for analysis in page.scored:
-        for arm in analysis.results.runs:
-            for rows in analysis.results.rows(arm):
-                assert list(rows["id"]) == [name for name in whole["id"] if name not in leaked]
-                assert list(rows["true"]) == list(
-                    analysis.results.task(arm).classes_of(analysis.stages)
-                )
-    devices = page.losses.subgroups("device").values()
-    assert sum(members.sum() for members in devices) == len(whole) - len(leaked)
+def test_leaked_images_can_be_left_unscored():
+    results = read_published(RESULTS / "formulation")
+    whole, study = results.rows("ce")[0], Analysis(without_test_images(results, LEAKED))
+    assert set(whole["id"]) > LEAKED
+    for arm in study.arms:
+        for rows in study.results.rows(arm):
+            assert list(rows["id"]) == [name for name in whole["id"] if name not in LEAKED]
+            assert list(rows["true"]) == list(study.results.task(arm).classes_of(study.stages))
+    assert sum(map(sum, study.subgroups("device").values())) == len(whole) - len(LEAKED)
 
 
-def test_the_leaked_images_are_those_that_the_audit_finds(real_data):
+def test_the_leaked_images_are_those_that_the_audit_finds(real_data, first):
     found = load_dataset(real_data).found.set_index("id")
-    test, used = (found.loc[FIRST["stager"].rows("best", s)[0]["id"]] for s in ("test", "fold"))
+    test, used = (found.loc[first["stager"].rows("best", s)[0]["id"]] for s in ("test", "fold"))
     leaked = test.index[test["radiograph"].isin(used["radiograph"])]
-    assert sorted(leaked) == sorted(read_table(RESULTS / LEAKED)["id"])
+    assert set(leaked) == LEAKED

@@ -96,7 +96,7 @@ def test_the_command_carries_on_past_bad_files_and_keeps_names_as_text(phantoms,
     assert list(table) == COLUMNS
     assert set(table.query("status != 'ok'")["file"]) == {"in/cut.bmp", "absent.png", "empty"}
     assert "./=<b>é.bmp" in set(table["file"])
-    assert (page.count("<section>"), page.count("with Grad-CAM"), page.count("<b>")) == (21, 18, 0)
+    assert (page.count('"path":'), page.count('"attention":['), page.count("=<b>")) == (21, 18, 0)
     assert PATIENT not in page + table.to_csv() + outcome.stdout + outcome.stderr
 
 

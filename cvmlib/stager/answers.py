@@ -39,10 +39,8 @@ def answer(path: Path, stager: Stager) -> Answer:
 
 def _stage(answer: dict[str, Any]) -> dict[str, Any]:
     stage, low, high = (answer[key] for key in ("predicted", "low", "high"))
-    group, may_be_at_peak = (
-        GROUP_NAMES[int(THREE_GROUPS.classes_of(stage)) - 1],
-        low <= _PEAK <= high,
-    )
+    group = GROUP_NAMES[int(THREE_GROUPS.classes_of(stage)) - 1]
+    may_be_at_peak = low <= _PEAK <= high
     if may_be_at_peak and stage > _PEAK:
         # To be told that the peak is over, when it may not be, is the costliest error.
         group = "peak or post-peak"
@@ -54,10 +52,8 @@ def _stage(answer: dict[str, Any]) -> dict[str, Any]:
 def _measures(location: Location) -> dict[str, Any]:
     measures = {name: round(value, 3) for name, value in measure(location.points).items()}
     return measures | {
-        f"{body}_shape": body_shape(
-            measures[f"{body}_front_height"], measures[f"{body}_back_height"]
-        )
-        for body in ("c3", "c4")
+        "c3_shape": body_shape(measures["c3_front_height"], measures["c3_back_height"]),
+        "c4_shape": body_shape(measures["c4_front_height"], measures["c4_back_height"]),
     }
 
 

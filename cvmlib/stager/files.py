@@ -15,7 +15,7 @@ from cvmlib.data.images import needs_answer, walk_files
 from cvmlib.errors import InputError
 from cvmlib.files import usable_cores
 from cvmlib.model.inference import one_thread_an_image
-from cvmlib.stager import gallery
+from cvmlib.stager import review
 from cvmlib.stager.answers import COLUMNS, POINT_COLUMNS, Answer, answer
 from cvmlib.stager.model import Stager
 from cvmlib.stager.outputs import check_replaceable, replacing_own
@@ -31,7 +31,7 @@ _TYPES = dict.fromkeys(["stage", "stage_low", "stage_high"], "Int64") | {
 def stage_files(paths: Paths, model: str | Path | None = None, mix: Mix = None) -> pd.DataFrame:
     """A row for each file in these files and folders, with the columns of `cvm predict`."""
     files, stager = find_images(paths), Stager.load(model, mix)
-    rows = list(_in_order(lambda path: answer(path, stager).row, files))
+    rows = list(in_order(lambda path: answer(path, stager).row, files))
     return pd.DataFrame(rows, columns=COLUMNS).astype(_TYPES)
 
 
@@ -57,22 +57,22 @@ def write_stages(
 
     def illustrated(path: Path) -> tuple[Answer, str]:
         found = answer(path, stager)
-        return found, gallery.section(found.row, found.location, stager) if report else ""
+        return found, review.case(path, found, stager) if report else ""
 
     with replacing_own(outputs) as opened:
         streams = dict(zip(outputs, opened, strict=True))
         table = _table(streams[out], COLUMNS)
         places = _table(streams[points], POINT_COLUMNS) if points else None
         if report:
-            streams[report].write(gallery.opening(stager))
-        staged = tqdm(_in_order(illustrated, files), total=len(files), unit="image", disable=None)
-        for found, section in staged:
+            streams[report].write(review.opening(stager))
+        staged = tqdm(in_order(illustrated, files), total=len(files), unit="image", disable=None)
+        for found, case in staged:
             table.writerow(found.row)
             statuses[found.row["status"]] += 1
             if places:
                 places.writerows(found.points)
             if report:
-                streams[report].write(section)
+                streams[report].write(case)
     return statuses
 
 
@@ -96,7 +96,7 @@ def _files_under(folder: Path, skipped: Container[Path]) -> list[Path]:
     return sorted(path for path in files if Path(os.path.realpath(path)) not in skipped)
 
 
-def _in_order[T](function: Callable[[Path], T], files: list[Path]) -> Iterator[T]:
+def in_order[T](function: Callable[[Path], T], files: list[Path]) -> Iterator[T]:
     """An image a core, with only a few waiting."""
     cores = usable_cores()
     with one_thread_an_image(), ThreadPoolExecutor(cores) as pool:

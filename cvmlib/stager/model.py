@@ -1,29 +1,26 @@
 """A stager: a locator, a cross-validated run's networks and their calibration, in one file."""
 
-from collections.abc import Mapping, Sequence
-from copy import deepcopy
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from cvmlib.data import seen
 from cvmlib.errors import InputError
-from cvmlib.files import SHIPPED
 from cvmlib.locator.locate import Location, Locator
+from cvmlib.locator.registry import SHIPPED_STAGER
 from cvmlib.model.inference import for_inference
-from cvmlib.model.losses import LOSSES
 from cvmlib.model.weights import load_weights
 from cvmlib.stats.calibration import Calibration
 from cvmlib.training.batches import network_input
-from cvmlib.training.building import create_network
+from cvmlib.training.building import part_of, stored_networks
 from cvmlib.training.inputs import stored_crop
 from cvmlib.training.scoring import probabilities_of
 from cvmlib.training.settings import Settings
-
-SHIPPED_STAGER = SHIPPED / "stager.safetensors"
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,13 @@ class Stager:
     """What it was trained on."""
     mix: Sequence[float] | None = None
     """A clinic's own mix of stages, in place of the calibration's default."""
+    record: dict[str, Any] = field(default_factory=dict)
+    """Empty for older files. `counts` is the out-of-fold confusion matrix, reference by predicted.
+    `measures` gives each measure's 10th, 50th and 90th percentile by stage, or None for too few."""
+    seen: Sequence[str] = ()
+    """The marks of the films that it was trained or calibrated on."""
+    saw_more: bool = True
+    """Whether some of those films have no mark."""
 
     @classmethod
     def load(cls, path: str | Path | None = None, mix: Sequence[float] | None = None) -> Self:
@@ -43,10 +47,8 @@ class Stager:
         weights, about = load_weights(file, "stager")
         try:
             settings = Settings.parse(about["settings"])
-            network = create_network(settings, pretrained=False)
-            networks = nn.ModuleList(deepcopy(network) for _ in range(settings.folds))
-            networks.load_state_dict(_part("networks.", weights))
-            locator = Locator.from_weights(_part("locator.", weights))
+            networks = stored_networks(weights, settings, settings.folds)
+            locator = Locator.from_weights(part_of(weights, "locator."))
             calibration = Calibration(**about["calibration"])
         except InputError as error:
             raise InputError(
@@ -57,7 +59,9 @@ class Stager:
         if mix is not None:
             _check_mix(mix, calibration, file)
         data = about["data"] if path else f"Aariz, as {about['data']}"
-        return cls(locator, list(for_inference(networks)), settings, calibration, data, mix)
+        ready, record = list(for_inference(networks)), about.get("record", {})
+        films = about.get("seen", []), seen.saw_more(about)
+        return cls(locator, ready, settings, calibration, data, mix, record, *films)
 
     @property
     def assumed_mix(self) -> str:
@@ -78,7 +82,7 @@ class Stager:
         image, maps = network_input(self._crop(location), self.settings), []
         for network in self.networks:
             features = network.features(image)[0].requires_grad_()
-            probabilities = LOSSES[self.settings.loss].probabilities(
+            probabilities = self.settings.loss_kind.probabilities(
                 network.head(features.mean((2, 3)))
             )
             (gradient,) = torch.autograd.grad(probabilities[0, stage - 1], features)
@@ -88,10 +92,6 @@ class Stager:
 
     def _crop(self, location: Location) -> Tensor:
         return torch.from_numpy(stored_crop(location, self.settings))[None, None]
-
-
-def _part(prefix: str, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): w for name, w in weights.items() if name.startswith(prefix)}
 
 
 def _check_mix(mix: Sequence[float], calibration: Calibration, file: Path) -> None:

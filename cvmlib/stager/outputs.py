@@ -20,7 +20,7 @@ def check_replaceable(path: Path) -> None:
         has_receipt = _receipt(path).exists()
         cause = "was changed after it was written" if has_receipt else "exists already"
         raise InputError(
-            f"{path}: {cause}, and is kept, since `cvm predict` did not write it as it is now. "
+            f"{path}: {cause}, and is kept, since `cvm` did not write it as it is now. "
             "Move it, or choose another name."
         )
 
@@ -31,12 +31,8 @@ def replacing_own(paths: list[Path]) -> Iterator[list[TextIO]]:
     with ExitStack() as replacing:
         drafts = [replacing.enter_context(atomically(path)) for path in paths]
         with ExitStack() as writing:
-            yield [
-                writing.enter_context(
-                    draft.open("w", encoding="utf-8", errors="replace", newline="")
-                )
-                for draft in drafts
-            ]
+            streams = (d.open("w", encoding="utf-8", errors="replace", newline="") for d in drafts)
+            yield list(map(writing.enter_context, streams))
         checksums = [file_digest(draft) for draft in drafts]
         if edited := [path for path in paths if not _is_replaceable(path)]:
             saved = [draft.rename(_unused(path)) for draft, path in zip(drafts, paths, strict=True)]
@@ -45,8 +41,12 @@ def replacing_own(paths: list[Path]) -> Iterator[list[TextIO]]:
                 f"The new results are in {_listed(saved)}."
             )
     for path, checksum in zip(paths, checksums, strict=True):
-        with atomically(_receipt(path)) as draft:
-            draft.write_bytes(checksum.encode())
+        write_receipt(path, checksum)
+
+
+def write_receipt(path: Path, checksum: str) -> None:
+    with atomically(_receipt(path)) as draft:
+        draft.write_bytes(checksum.encode())
 
 
 def _is_replaceable(path: Path) -> bool:

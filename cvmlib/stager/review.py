@@ -1,0 +1,82 @@
+"""The page of `cvm predict --report`: the sources in page/, then each case as data for them."""
+
+import base64
+import io
+import json
+import os
+import zlib
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from cvmlib.files import digest
+from cvmlib.locator.locate import Location
+from cvmlib.locator.points import MEASURES, strip_around
+from cvmlib.stager.answers import Answer
+from cvmlib.stager.model import Stager
+from cvmlib.stats.calibration import COVERAGE
+from cvmlib.training.inputs import crop_box
+
+_SOURCES = Path(__file__).parent / "page"
+_SCRIPTS = ["cases.js", "work.js", "table.js", "pictures.js", "measures.js", "case.js", "main.js"]
+# The longest sides, in pixels. A refused film has no close-up, so it must show the detail itself.
+_FILM, _NECK, _REFUSED = 640, 560, 1400
+
+
+def opening(stager: Stager) -> str:
+    model = {"data": stager.data, "mix": stager.assumed_mix, "ownMix": stager.mix is not None}
+    model |= {"coverage": COVERAGE, "measures": MEASURES, "record": stager.record}
+    return Template(_source("page.html")).substitute(
+        style=_source("style.css"), script="\n".join(map(_source, _SCRIPTS)), model=_json(model)
+    )
+
+
+def case(path: Path, found: Answer, stager: Stager) -> str:
+    # From the root, so that the saved sheet finds its images from any folder.
+    whole_path = str(Path(os.path.realpath(path.parent), path.name))
+    data = {"file": found.row["file"], "path": whole_path, "status": found.row["status"]}
+    if location := found.location:
+        film = Image.fromarray(location.pixels[:, ::-1] if location.mirrored else location.pixels)
+        # The browser keeps a reader's work by this, so another film of the same name starts anew.
+        data["key"] = digest(whole_path, zlib.crc32(film.tobytes()))
+        data["film"] = _picture(film, [0, 0], _REFUSED if location.refusal else _FILM, quality=60)
+        if not location.refusal:
+            data |= _traced(film, location, found.row, stager)
+    return f'<script type="application/json" class="case">{_json(data)}</script>\n'
+
+
+def _traced(film: Image.Image, location: Location, row: dict, stager: Stager) -> dict[str, Any]:
+    """All that could lead a reader is under `answer`, which a blind page lacks."""
+
+    def on_film(places: np.ndarray) -> np.ndarray:
+        return (places * (-1, 1) + (film.width, 0) if location.mirrored else places).round(1)
+
+    outline = on_film(strip_around(location.points).outline).astype(int)
+    start, end = outline.min(0).clip(0), outline.max(0).clip(0, film.size)
+    neck = ImageOps.autocontrast(film.crop((*start, *end)), 0.5)
+    answer = row | {
+        "points": on_film(location.points).tolist(),
+        "box": on_film(crop_box(location, stager.settings).outline).tolist(),
+        "attention": (255 * stager.attention(location, row["stage"])).astype(int).tolist(),
+    }
+    return {"neck": _picture(neck, start.tolist(), _NECK, quality=80), "answer": answer}
+
+
+def _picture(image: Image.Image, corner: list[int], side: int, quality: int) -> dict[str, Any]:
+    """With its place on the film: x, y, width and height."""
+    small, content = image.copy(), io.BytesIO()
+    small.thumbnail((side, side), Image.Resampling.BOX)
+    small.save(content, "JPEG", quality=quality, optimize=True)
+    return {"place": [*corner, *image.size], "jpeg": base64.b64encode(content.getvalue()).decode()}
+
+
+def _source(name: str) -> str:
+    return (_SOURCES / name).read_text("utf-8")
+
+
+def _json(data: dict[str, Any]) -> str:
+    # Without any "<", no file's name can end the script that holds it.
+    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
