@@ -1,6 +1,9 @@
 project:
   output-dir: _output
-  render: [reports/published.qmd, reports/own.qmd]
+  # A folder from `cvm init` has only the last.
+  render: [reports/published.qmd, reports/supplement.qmd, reports/own.qmd]
+  pre-render: reports/scripts/list_sections.py
+  post-render: reports/scripts/list_sections.py
 
 # Freezing, caching and the daemon would all miss runs that have changed.
 execute: {echo: false, output: asis, freeze: false, cache: false, daemon: false}
@@ -8,13 +11,13 @@ bibliography: reports/references.bib
 citeproc: true
 number-sections: true
 number-depth: 3
-# For the PDF.
-papersize: a4
-margin: {x: 2.4cm, y: 2.4cm}
 
 format:
   html:
     embed-resources: true
+    fig-format: svg
     html-math-method: mathml
     toc: true
+    # The style shows one of the two, by the screen's width.
+    toc-location: right-body
     theme: [default, reports/article.scss]

@@ -8,10 +8,14 @@ from cvmlib.files import atomically
 
 # Notebooks are named one by one, since an executed one beside them may show radiographs.
 # .gitignore names them too.
+_NOTEBOOKS = "train", "losses", "audit", "locator", "stage", "metrics"
+# A lab gets its own report, and not our article.
+_REPORT = ["own.qmd", "own/*.qmd", "sections/*.qmd", "_imports.qmd", "_print.qmd", "*.yml", "*.bib"]
+_REPORT += ["*.scss", "journal.docx", "scripts/list_sections.py"]
 _SOURCES = [
-    *(f"notebooks/{name}.ipynb" for name in ("train", "audit", "locator", "stage", "metrics")),
-    *("params/*.yml", "profiles/*/config.yaml", "reports/*.qmd", "reports/*.bib", "reports/*.scss"),
-    *("_quarto.yml", "Snakefile", ".gitignore"),
+    *(f"notebooks/{name}.ipynb" for name in _NOTEBOOKS),
+    *("params/*.yml", "profiles/*/config.yaml", "_quarto.yml", "Snakefile", ".gitignore"),
+    *(f"reports/{name}" for name in _REPORT),
 ]
 
 

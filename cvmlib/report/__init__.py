@@ -1,1 +1,1 @@
-"""Tables, charts and computed sentences. Nothing here imports torch."""
+"""Tables, charts, and rendering a lab's report. Nothing here imports torch."""

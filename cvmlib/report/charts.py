@@ -1,6 +1,5 @@
-"""Altair charts, drawn to SVG so that no page needs a script or a network."""
+"""Altair charts, drawn beforehand so that no page needs a script or a network."""
 
-import base64
 from collections.abc import Mapping
 
 import altair as alt
@@ -8,16 +7,9 @@ import numpy as np
 import pandas as pd
 import vl_convert
 
-from cvmlib.report.text import Markdown, number
+from cvmlib.report.text import number
 
-type Picture = (
-    alt.Chart
-    | alt.LayerChart
-    | alt.FacetChart
-    | alt.ConcatChart
-    | alt.HConcatChart
-    | alt.VConcatChart
-)
+type Picture = alt.typing.ChartType
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
@@ -35,12 +27,7 @@ def _theme() -> alt.theme.ThemeConfig:
             "padding": {"left": 24, "right": 16, "top": 5, "bottom": 5},
             "axis": {"labelFontSize": 12, "titleFontSize": 12, "labelLimit": 260},
             "axisX": {"tickCount": 6},
-            "legend": {
-                "labelFontSize": 12,
-                "orient": "bottom",
-                "labelLimit": 300,
-                "columnPadding": 24,
-            },
+            "legend": {"labelFontSize": 12, "orient": "bottom", "labelLimit": 300, "title": None},
             "range": {"category": COLOURS},
             "title": {"fontSize": 13, "subtitleFontSize": 11},
             "view": {"stroke": None},
@@ -112,58 +99,60 @@ def stage_counts(counts: Mapping[str, list[int]], source: str) -> Picture:
     )
 
 
-def seed_scores(scores: pd.DataFrame, paper: pd.DataFrame, source: str) -> Picture:
-    """A panel a metric. Both tables have `arm`, `metric` and `score`; `paper` may be empty."""
-    arms = list(scores["arm"].unique())
-    points = pd.concat([scores.assign(kind="one seed"), paper.assign(kind="paper 1's mean")])
-    kinds = list(points["kind"].unique())
-    panels = []
-    for metric, rows in points.dropna().groupby("metric", sort=False):
-        base = alt.Chart(rows, width=430, height=30 * len(arms)).encode(
-            alt.X("score:Q").title(str(metric)).scale(zero=False, padding=12),
-            alt.Y("arm:N").scale(domain=arms).title(None),
-        )
-        # Quartiles of fewer than four seeds would say more than is known.
-        boxes = (
-            base.transform_filter(alt.datum.kind == "one seed")
-            .transform_aggregate(
-                score="q1(score)", high="q3(score)", seeds="count()", groupby=["arm"]
-            )
-            .transform_filter(alt.datum.seeds >= 4)
-            .mark_bar(size=18, color="#d5e3ee")
-            .encode(x2="high:Q")
-        )
-        dots = base.mark_point(filled=True, size=70, opacity=0.8).encode(
-            alt.Color("kind:N").scale(domain=kinds).title(None),
-            alt.Shape("kind:N").scale(domain=kinds, range=["circle", "diamond"]).title(None),
-        )
-        panels.append(boxes + dots)
-    return alt.vconcat(*panels, title=footnote(source))
+def _told_apart(rows: pd.DataFrame, column: str) -> tuple[alt.Color, alt.Shape]:
+    """By colour and by shape, in the rows' order and under one legend."""
+    kinds = list(rows[column].unique())
+    legend = alt.Legend(columns=2 if len(kinds) > 3 else 3)
+    return (
+        alt.Color(f"{column}:N", legend=legend).scale(domain=kinds),
+        alt.Shape(f"{column}:N", legend=legend).scale(domain=kinds),
+    )
 
 
-def intervals(rows: pd.DataFrame, axis: str, source: str) -> Picture:
-    """A line for each `name`, with `value`, `low` and `high`, and any `chance` and `paper`."""
-    names = {"value": "ours, with 95% interval", "paper": "paper 1's mean", "chance": "chance"}
-    present = [column for column in names if column in rows and rows[column].notna().any()]
-    kinds = [names[column] for column in present]
-    marks = rows.rename(columns=names).melt("name", kinds, "kind", "score").dropna()
-    y = alt.Y("name:N").scale(domain=list(rows["name"])).title(None)
-    colours = dict(zip(names, [*COLOURS[:2], "#555"], strict=True))
-    shapes = dict(zip(names, ["circle", "diamond", "cross"], strict=True))
-    lines = alt.Chart(rows).mark_rule(color=COLOURS[0], strokeWidth=2)
-    dots = alt.Chart(marks).mark_point(filled=True, size=80, opacity=1)
+def seed_scores(points: pd.DataFrame) -> Picture:
+    """A panel for each `metric`, with a dot for each `score` of an `arm`, marked by its `kind`."""
+    dots = alt.Chart(points, width=330, height=alt.Step(24)).mark_point(filled=True, size=70)
+    return dots.encode(
+        alt.X("score:Q").title(None).scale(zero=False, padding=12),
+        alt.Y("arm:N").sort(None).title(None),
+        *_told_apart(points, "kind"),
+        alt.Row("metric:N").sort(None).title(None).header(labelFontSize=13, labelOrient="top"),
+    ).resolve_scale(x="independent")
+
+
+def _with_bounds(rows: pd.DataFrame) -> pd.DataFrame:
+    """A `value` may be an estimate, or a plain number."""
+    parts = ("value", "low", "high")
+    return rows.assign(**{part: [getattr(v, part, v) for v in rows["value"]] for part in parts})
+
+
+def intervals(rows: pd.DataFrame, axis: str, margin: float = 0) -> Picture:
+    """A line for each `name` with its `value`, coloured by `kind`. A band shows any ± `margin`."""
+    x, y = alt.X("value:Q").title(axis), alt.Y("name:N").sort(None).title(None)
+    colour, shape = _told_apart(rows, "kind")
+    base = alt.Chart(_with_bounds(rows)).encode(y, colour)
+    band = alt.Chart(pd.DataFrame({"low": [-margin], "high": [margin], "value": [0]}))
     return alt.layer(
-        lines.encode(alt.X("low:Q").title(axis), alt.X2("high:Q"), y),
-        dots.encode(
-            alt.X("score:Q").title(axis),
-            y,
-            alt.Color("kind:N")
-            .scale(domain=kinds, range=[colours[c] for c in present])
-            .title(None),
-            alt.Shape("kind:N").scale(domain=kinds, range=[shapes[c] for c in present]).title(None),
-        ),
-        title=footnote(source),
-    ).properties(width=360, height=28 * len(rows))
+        band.mark_rect(color="#eee").encode(alt.X("low:Q").title(axis), x2="high:Q"),
+        band.mark_rule(color="#555").encode(x),
+        base.mark_rule(strokeWidth=2).encode(alt.X("low:Q").title(axis), x2="high:Q"),
+        base.mark_point(filled=True, size=80, opacity=1).encode(x, shape),
+    ).properties(width=330, height=alt.Step(26))
+
+
+def trend(rows: pd.DataFrame, axis: str, steps: str | None = None) -> Picture:
+    """A line for each `name` through the `value` at each `step`, in the rows' order."""
+    colour, shape = _told_apart(rows, "name")
+    base = alt.Chart(_with_bounds(rows), width=400, height=250).encode(
+        alt.X("step:N").sort(None).title(steps).axis(labelAngle=0),
+        alt.Y("value:Q").title(axis).scale(zero=False),
+        colour,
+    )
+    return alt.layer(
+        base.mark_line(),
+        base.mark_rule(strokeWidth=2).encode(alt.Y("low:Q").title(axis), y2="high:Q"),
+        base.mark_point(filled=True, size=80, opacity=1).encode(shape),
+    )
 
 
 def reliability(bins: pd.DataFrame) -> Picture:
@@ -180,14 +169,7 @@ def reliability(bins: pd.DataFrame) -> Picture:
 
 
 def svg(chart: Picture) -> str:
-    return vl_convert.vegalite_to_svg(chart.to_json())
-
-
-def figure(chart: Picture, label: str, caption: str, description: str) -> Markdown:
-    """A numbered figure, cited as @fig-label, with `description` as its alt text."""
-    encoded = base64.b64encode(svg(chart).encode()).decode()
-    image = f"![{caption}](data:image/svg+xml;base64,{encoded})"
-    return Markdown(f'{image}{{#fig-{label} fig-alt="{description}"}}')
+    return vl_convert.vegalite_to_svg(chart.to_dict(validate=False))
 
 
 def footnote(source: str | list[str]) -> alt.Title:
