@@ -15,4 +15,14 @@ def pytest_configure(config):
     config.add_cleanup(scratch.cleanup)
     os.environ["CVM_CACHE"] = str(Path(scratch.name) / "cache")
     os.environ["CVM_RUNS"] = str(Path(scratch.name) / "runs")
-    os.environ["CVM_QUICK_NOTEBOOKS"] = "1"
+
+
+def pytest_collection_modifyitems(items):
+    """nbval cannot pass parameters, so they are added to the cell that holds them."""
+    quick = {
+        "train.ipynb": "epochs = 1\nimage_size = 64",
+        "locator.ipynb": f"steps = 10\nout = {os.environ['CVM_RUNS'] + '/locator.safetensors'!r}",
+    }
+    for item in items:
+        if item.path.name in quick and "parameters" in item.cell.metadata.get("tags", []):
+            item.cell.source += "\n" + quick[item.path.name]
