@@ -1,6 +1,8 @@
 PARAMS ?= params/demo.yml
 DATA ?=
 
+PUBLISHED := $(patsubst reports/results/%/runs.csv,params/%.yml,$(wildcard reports/results/*/runs.csv))
+
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
 ENV := $(CURDIR)/.conda
 # Quarto needs an activated environment. Only conda holds output back unless told not to.
@@ -12,10 +14,12 @@ study: env
 	$(RUN) cvm study "$(PARAMS)" $(if $(DATA),--data "$(DATA)")
 
 reproduce: env
-	$(RUN) cvm study $(filter-out params/demo.yml,$(wildcard params/*.yml)) --data "$(or $(DATA),aariz)"
+	$(RUN) cvm study $(PUBLISHED) --data "$(or $(DATA),aariz)"
 
+# A notebook's cells share a kernel, so each file stays with one worker. xdist's own order would
+# leave the slowest files to the end.
 test: env
-	$(RUN) pytest --nbval
+	$(RUN) pytest --nbval --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: env
 	$(RUN) ruff check .
@@ -25,10 +29,11 @@ lint: env
 report: env
 	$(RUN) quarto render
 
-# The README's copy of the main figure.
+# The README's copy of the article's main figure.
 figure: env
-	$(RUN) python -c "from cvmlib.report import charts, effects, page; \
-		open('docs/effects.svg', 'wb').write(charts.svg(effects.chart(page.Page.published().crop)).encode())"
+	mkdir -p build/figures
+	CVM_EXPORT="$(CURDIR)/build/figures" $(RUN) quarto render reports/published.qmd
+	cp build/figures/figure-effects.svg docs/effects.svg
 
 benchmark: env
 	$(RUN) python benchmarks/training.py $(if $(DATA),--data "$(DATA)")
@@ -44,9 +49,12 @@ build/environment.yml: environment.yml
 	mkdir -p build
 	sed '$(if $(filter Linux,$(shell uname -s)),s/- pytorch .*/& *generic*/)' $< > $@
 
+# JupyterLab brings rfc3987-syntax, an optional check of web addresses. Where it is installed,
+# every start of papermill, Snakemake or a chart spends up to a second on building its parser.
 .conda/.built: build/environment.yml pyproject.toml
 	$(if $(CONDA),,$(error Install micromamba, mamba or conda first, and put it on the PATH))
 	"$(CONDA)" env $(if $(wildcard .conda/conda-meta),update,create) --prefix "$(ENV)" --file $< \
 		$(if $(filter conda,$(notdir $(CONDA))),,--yes)
+	$(RUN) python -m pip uninstall --quiet --yes rfc3987-syntax
 	$(RUN) python -m pip install --quiet --no-deps --editable .
 	touch $@

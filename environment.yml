@@ -13,13 +13,13 @@ dependencies:
   - torchvision
   - timm>=1.0.15
   - safetensors
+  - threadpoolctl
   # Data and statistics
   - numpy>=2.2
   - pandas>=2.2.3
   - pillow>=11.3
   - pydicom>=3.0.1
   - scipy>=1.15
-  - scikit-learn>=1.6
   - statsmodels>=0.14.4
   - pydantic>=2.10
   - ruamel.yaml
@@ -30,6 +30,8 @@ dependencies:
   - filelock
   # Notebooks and the command
   - papermill
+  - jupyterlab
+  - ipywidgets
   - ipykernel
   - ipython
   - typer
@@ -43,12 +45,14 @@ dependencies:
   - jinja2
   # Checks
   - pytest
+  - pytest-xdist>=3.8
   - nbval
   - hypothesis
   - ruff
   - mypy
   - hatchling>=1.27
   - openpyxl
+  - scikit-learn>=1.6
   - pip:
       - snakemake>=9
       - snakemake-executor-plugin-slurm
@@ -56,3 +60,5 @@ dependencies:
       - imagecodecs>=2026.1.14
       # A phone's HEIC photos
       - pi-heif>=1.4
+      # The review page's tests, which drive the system's Chromium
+      - playwright

@@ -28,13 +28,15 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import made_up_results, store_results
 
 STATISTICS = """
-from cvmlib.analysis import claims
-from cvmlib.report import loss_tables, page
-losses = page.Page.own().losses
-for part in (loss_tables.contrasts, loss_tables.differences, claims.no_loss_wins):
-    part(losses)
-for task in losses.tasks:
-    loss_tables.omnibus(losses, task)
+from cvmlib.analysis.arms import Analysis
+from cvmlib.report import render, tables
+study = Analysis(render.own_studies()[0][0])
+list(tables.contrasts(study))
+for family in study.study.contrasts:
+    study.contrasts(family)
+for task in study.tasks:
+    study.wins(study.main_arms(task))
+    study.omnibus(task, "Macro-F1")
 """
 TINY_RUN = ["-p", "backbone", "four_block", "-p", "filters", "4,4,4,4", "-p", "image_size", "64"]
 

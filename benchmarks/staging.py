@@ -1,4 +1,4 @@
-"""The time and memory of `cvm predict`, from a cold start. Run it on an idle machine.
+"""The time and memory of `cvm predict` and `cvm evaluate`, from a cold start, on an idle machine.
 
 `--against FOLDER` also times the library in that folder, such as a checkout of another release.
 """
@@ -25,7 +25,7 @@ ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests"))
 from formats import save_dicom  # noqa: E402
 
-PREDICT = "import sys; sys.path.insert(0, sys.argv.pop(1)); from cvmlib.cli import main; main()"
+CVM = "import sys; sys.path.insert(0, sys.argv.pop(1)); from cvmlib.cli import main; main()"
 _CONVERTED = 40
 
 
@@ -43,14 +43,23 @@ def converted(films: list[Path], folder: Path) -> tuple[list[Path], list[Path]]:
     return sorted(folder.glob("*.dcm")), sorted(folder.glob("*.png"))
 
 
-def timed(library: Path, sources: list[Path], count: int, report: bool) -> tuple[float, float]:
+def timed(library: Path, sources: list[Path], count: int, job: str) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch, "images")).mkdir()
+        labels = ["file,stage,patient,sex,age,device,rater 2"]
         for index, source in enumerate(islice(cycle(sources), count)):
             (folder / f"{index}{source.suffix}").symlink_to(source)
-        command = [sys.executable, "-c", PREDICT, str(library), "predict", str(folder)]
-        command += ["--out", f"{scratch}/stages.csv"]
-        command += ["--report", f"{scratch}/stages.html"] if report else []
+            # Made up, so that every subgroup and both raters are worked out.
+            about = index % 6 + 1, index, "FM"[index % 2], 8 + index % 11, index % 3, index % 5 + 1
+            labels.append(",".join(map(str, [f"images/{index}{source.suffix}", *about])))
+        (sheet := Path(scratch, "labels.csv")).write_text("\n".join(labels))
+        predict = ["predict", str(folder), "--out", f"{scratch}/stages.csv"]
+        arguments = {
+            "predict": predict,
+            "predict --report": [*predict, "--report", f"{scratch}/stages.html"],
+            "evaluate": ["evaluate", str(sheet), "--out", f"{scratch}/evaluation"],
+        }
+        command = [sys.executable, "-c", CVM, str(library), *arguments[job]]
         # Exit code 1 only says that an image was refused.
         return run_together([command], worst_exit_code=1)[:2]
 
@@ -59,19 +68,22 @@ def main(data: str = "phantom", largest: int = 1000, against: Path | None = None
     films, rows = list(load_dataset(data).images.sort_values("sha256")["path"]), []
     with tempfile.TemporaryDirectory() as scratch:
         dicoms, crops = converted(films[:_CONVERTED], Path(scratch))
-        for kind, sources, count, report in (
-            ("Whole films", films, 1, False),
-            ("Whole films", films, largest // 10, False),
-            ("Whole films", films, largest, False),
-            ("Whole films, with a page", films, largest // 10, True),
-            ("DICOM", dicoms, largest // 5, False),
-            ("Crops", crops, largest // 5, False),
+        for kind, sources, count, job in (
+            ("Whole films", films, 1, "predict"),
+            ("Whole films", films, largest // 10, "predict"),
+            ("Whole films", films, largest, "predict"),
+            ("Whole films", films, largest // 10, "predict --report"),
+            ("Whole films", films, largest // 10, "evaluate"),
+            ("Whole films", films, largest, "evaluate"),
+            ("DICOM", dicoms, largest // 5, "predict"),
+            ("Crops", crops, largest // 5, "predict"),
         ):
-            seconds, peak = timed(ROOT, sources, count, report)
-            row: dict[str, Any] = {"Input": kind, "Images": count, "Seconds": seconds}
-            row |= {"Images/s": count / seconds, "Peak GB": peak}
-            if against:
-                theirs, _ = timed(against, sources, count, report)
+            seconds, peak = timed(ROOT, sources, count, job)
+            row: dict[str, Any] = {"Command": job, "Input": kind, "Images": count}
+            row |= {"Seconds": seconds, "Images/s": count / seconds, "Peak GB": peak}
+            # The first release cannot evaluate.
+            if against and job != "evaluate":
+                theirs, _ = timed(against, sources, count, job)
                 row |= {"The other's seconds": theirs, "Speed-up": theirs / seconds}
             rows.append(row)
     print(table(rows))

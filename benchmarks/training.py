@@ -9,6 +9,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import mean
+from typing import Any
 
 import torch
 import typer
@@ -17,7 +19,9 @@ from measure import program, run_together
 from cvmlib.data.dataset import load_dataset
 from cvmlib.report.text import table
 from cvmlib.runs.schedule import default_jobs
-from cvmlib.runs.store import load_run
+from cvmlib.runs.store import Run, load_run
+from cvmlib.runs.study import read_study
+from cvmlib.stats.metrics import confusion, qwk
 from cvmlib.training import hardware, inputs
 from cvmlib.training.settings import Settings
 
@@ -41,23 +45,47 @@ def time_script(script: str, arguments: list[str], copies: int) -> tuple[float, 
     return seconds, peak, json.loads(output.splitlines()[-1])
 
 
-def time_study(data: str, epochs: int, jobs: int) -> tuple[float, float, list[float]]:
+def run_study(data: str, settings: dict[str, Any], jobs: int) -> tuple[float, float, list[Run]]:
     with tempfile.TemporaryDirectory() as scratch:
         params = Path(scratch) / "benchmark.yml"
-        params.write_text(
-            json.dumps({"seeds": list(range(jobs)), "arms": {"ce": {"epochs": epochs}}})
-        )
+        params.write_text(json.dumps({"seeds": list(range(jobs)), "arms": {"timed": settings}}))
         cvm = program("cvm")
         seconds, peak, _ = run_together(
             [[cvm, "study", str(params), "--data", data, "--runs", scratch, "--no-render"]]
         )
-        histories = [
-            load_run(path.parent).history["seconds"] for path in Path(scratch).glob("*/run.json")
-        ]
-    return seconds, peak, max(map(list, histories), key=lambda ends: ends[-1])
+        return seconds, peak, [load_run(path.parent) for path in Path(scratch).glob("*/run.json")]
 
 
-def main(data: str = "phantom", epochs: int = typer.Option(2, min=2)) -> None:
+def time_study(data: str, jobs: int, **settings: Any) -> tuple[float, float, list[float]]:
+    seconds, peak, runs = run_study(data, settings, jobs)
+    return seconds, peak, max((list(run.history["seconds"]) for run in runs), key=max)
+
+
+def fast_recipe(data: str, jobs: int, plain_rate: float) -> dict[str, float]:
+    """One fold on one core, beside the plain script's run on as many images with every core."""
+    study = read_study(HERE.parent / "params" / "stager.yml")
+    settings = study.settings_of("fast")
+    # This fills the cache of crops, which a study does once for all its runs.
+    parts = inputs.load_partitions(load_dataset(data), settings, hardware.set_up())
+    images = mean(len(each["train"].ids) for each in parts)
+    _, _, runs = run_study(data, study.settings | study.arms["fast"], jobs)
+    held_out = [run.predictions.query("split != 'test'") for run in runs]
+    fold = mean(run.record.provenance.seconds for run in runs) / settings.folds
+    plain = images * Settings().epochs / plain_rate
+    return {
+        "Images a fold": images,
+        "QWK": mean(float(qwk(confusion(r["true"], r["predicted"], 6))) for r in held_out),
+        "Fold, s": fold,
+        "Plain run, s": plain,
+        "Ratio": plain / fold,
+    }
+
+
+def main(
+    data: str = "phantom",
+    epochs: int = typer.Option(3, min=2),
+    crops: str = typer.Option("", help="Other data for the fast recipe, which can use necks too."),
+) -> None:
     dataset, jobs = load_dataset(data), default_jobs()
     print(f"{dataset.summary.coverage}. Matrix products: {matrix_product_rate():.0f} GFLOP/s.")
     images = len(inputs.load_partitions(dataset, Settings(), hardware.set_up())[0]["train"].ids)
@@ -67,9 +95,10 @@ def main(data: str = "phantom", epochs: int = typer.Option(2, min=2)) -> None:
             jobs,
             *time_script("direct.py", [data, str(epochs)], jobs),
         ),
-        "cvm study": (jobs, *time_study(data, epochs, jobs)),
+        "cvm study": (jobs, *time_study(data, jobs, epochs=epochs)),
+        "cvm study, bfloat16": (jobs, *time_study(data, jobs, epochs=epochs, precision="bfloat16")),
     }
-    rows = []
+    rows: list[dict[str, Any]] = []
     for name, (runs, seconds, peak, epoch_ends) in timings.items():
         epoch = (epoch_ends[-1] - epoch_ends[0]) / (epochs - 1)
         whole_run = seconds + (Settings().epochs - epochs) * epoch
@@ -84,7 +113,8 @@ def main(data: str = "phantom", epochs: int = typer.Option(2, min=2)) -> None:
                 "Peak GB": peak,
             }
         )
-    print(table(row | {"Speed-up": row["Images/s"] / rows[0]["Images/s"]} for row in rows))  # type: ignore[operator]
+    print(table(row | {"Speed-up": row["Images/s"] / rows[0]["Images/s"]} for row in rows))
+    print(table([fast_recipe(crops or data, jobs, rows[0]["Images/s"])]))
 
 
 if __name__ == "__main__":

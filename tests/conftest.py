@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from cvmlib.data.phantom import write_phantoms
 from cvmlib.template import create_study
@@ -28,7 +29,6 @@ def project(tmp_path, monkeypatch):
     create_study(root)
     monkeypatch.chdir(root)
     monkeypatch.delenv("CVM_RUNS")
-    monkeypatch.delenv("CVM_QUICK_NOTEBOOKS")
     return root
 
 
@@ -37,3 +37,13 @@ def real_data():
     if not (path := os.environ.get("CVM_TEST_DATA")):
         pytest.skip("set CVM_TEST_DATA to a copy of Aariz")
     return Path(path)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        if os.environ.get("CI"):
+            pytest.fail("CI must test the pages, but has no `chromium` on the PATH")
+        pytest.skip("needs `chromium` on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

@@ -18,7 +18,7 @@ from cvmlib.training.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 # An edit to the training cell that changes the order of the images.
-OTHER_FOLD = "p, settings, k)", "p, settings, k + 1)"
+OTHER_FOLD = "parts, settings, fold)", "parts, settings, fold + 1)"
 _CURVES = ("train_loss", "train_accuracy", "valid_loss", "valid_accuracy")
 PROVENANCE = store.Provenance(
     finished="2020-01-01T00:00:00+00:00",
@@ -52,7 +52,7 @@ def made_up_run(settings, dataset, noise=1.0, remembers=True, code=""):
     random = np.random.default_rng(int(name[-8:], 16))
     tables = []
     tests = [split for split in TESTS if split in dataset.stages and settings.score_test]
-    for split in ["train"] * bool(settings.folds) + ["valid", *tests]:
+    for split in ["train"] * settings.is_cross_validated + ["valid", *tests]:
         stages = np.array(list(dataset.stages[split]), dtype=int)
         copied = (stages < 5) & (split == "valid") & settings.leaks
         reading = stages + random.normal(0, noise, len(stages)) * ~(copied & remembers)
@@ -61,11 +61,13 @@ def made_up_run(settings, dataset, noise=1.0, remembers=True, code=""):
         folds = [f"fold{k % max(settings.folds, 1) + 1}" for k in range(len(stages))]
         columns = {
             "id": [f"Jane Doe {split} {k}" for k in range(len(stages))],
-            "split": folds if settings.folds and split not in TESTS else split,
+            "split": folds if settings.is_cross_validated and split not in TESTS else split,
             "true": task.classes_of(stages),
             "predicted": task.classes_of(reading.round().clip(1, 6)),
         }
         columns |= {"in_training": copied.astype(int)} if settings.validation_share else {}
+        if settings.calibrate:
+            columns |= dict.fromkeys(["low", "high"], columns["predicted"])
         shares = (by_class / by_class.sum(1, keepdims=True)).round(6)
         tables.append(pd.DataFrame(columns | {f"p{k}": p for k, p in enumerate(shares.T, 1)}))
     record = store.Record(
@@ -139,5 +141,14 @@ def words(page):
     assert not re.search(r"<(script|link|img)\b[^>]*(src|href)=\"(?!data:)", html)
     content = html[html.index("<main") : html.index("</main>")]
     text = " ".join(re.sub(r"<[^>]*>", " ", content).split())
-    assert not re.search(r"\?@|\bnan\b|\bNone\b|:::|\{python\}|\*\*", text)
+    faults = re.finditer(r"\?@|\bnan\b|\bNone\b|:::|\{python\}|\*\*", text)
+    assert [text[max(fault.start() - 80, 0) : fault.end() + 40] for fault in faults] == []
     return text
+
+
+def captions(page, kind):
+    """Of each numbered `Figure` or `Table`, without its number."""
+    found = re.findall(
+        rf"(?s)<figcaption[^>]*>\s*{kind}(?:&nbsp;|\s)\d+:(.*?)</figcaption>", page.read_text()
+    )
+    return [" ".join(caption.split()) for caption in found]

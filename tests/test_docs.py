@@ -2,65 +2,45 @@
 
 import re
 
+import numpy as np
 from support import ROOT
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.analysis.scorecard import mean_scorecard
 from cvmlib.data.tasks import SIX_STAGES, THREE_GROUPS
-from cvmlib.report import charts, claims, doubling, effects, text
-from cvmlib.report.page import Page
+from cvmlib.report.text import number, percent
+from cvmlib.runs.publish import published_studies
 from cvmlib.runs.study import read_study
 from cvmlib.training.settings import Settings
 
-PAGE = Page.published()
-README = (ROOT / "README.md").read_text("utf-8")
+PUBLISHED = published_studies(ROOT / "reports" / "results")
+SHIPPED = Analysis(PUBLISHED["shipped"], "test")
 
 
-def plain(figure):
-    return figure.replace("\N{NO-BREAK SPACE}", " ")
-
-
-def headlines():
-    """The README's figures, each with its seeds."""
-    stager, crop, unseen = PAGE.stager, PAGE.crop, PAGE.oversampling
-    shipped = Analysis(PAGE.shipped)
-    rows = [
-        (text.estimate(shipped.estimate("best", metric)), shipped.fewest_seeds("best"))
-        for metric in ("Accuracy", "QWK")
-    ]
-    rows += [
-        (text.estimate(stager.estimate(arm, "QWK")), stager.fewest_seeds(arm))
-        for arm in ("fast", "fast_whole", "paper_weighted")
-    ]
-    pairs = crop.formulations()[THREE_GROUPS, SIX_STAGES]
-    rise = " / ".join(map(text.number, doubling.scores(crop, THREE_GROUPS, pairs)))
-    leak = [a.scores("before", "Accuracy").mean() for a in (unseen.on("valid"), unseen)]
-    rows.append((rise, crop.fewest_seeds(*crop.results.runs)))
-    rows.append((" / ".join(map(text.percent, leak)), unseen.fewest_seeds("before")))
-    return [(plain(figure), str(seeds)) for figure, seeds in rows]
+def plain(*figures, between=" / "):
+    return between.join(map(str, figures)).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def test_the_readmes_table():
-    assert re.findall(r"\| ([^|]*) \| (\d+) \|\n", README) == headlines()
-    assert f"All {len(PAGE.losses.results.all_runs)} of paper 1's runs" in README
-
-
-def test_what_the_readme_says_of_paper_1s_protocol():
-    rerun = PAGE.losses
-    assert rerun.fewest_seeds(*rerun.study.arms) == 8
-    assert rerun.omnibus(THREE_GROUPS, "Macro-F1")[1] > 0.05
-    verdicts = [claim.test(rerun).verdict for claim in claims.CLAIMS if claim.paper == 1]
-    assert verdicts == ["supported", "inconclusive", "inconclusive"]
-    assert claims.CLAIMS[0].test(rerun).effect.estimate.interval[0] < 0.01
-
-
-def test_the_readmes_figure():
-    """Its words hold every value. `make figure` draws it again."""
-    stored = (ROOT / "docs" / "effects.svg").read_text("utf-8")
-    fresh = charts.svg(effects.chart(PAGE.crop))
-    words = [re.findall(r">([^<]+)</t(?:ext|span)>", svg) for svg in (stored, fresh)]
-    assert words[0] == words[1]
-    assert len(words[0]) > 16
+    crop, inputs, leak = (Analysis(PUBLISHED[name]) for name in ("crop", "input", "oversampling"))
+    six, card = crop.main_arms(SIX_STAGES), mean_scorecard(SHIPPED.results.rows("best"))
+    scored = (six, None), (six, THREE_GROUPS), ([arm.removeprefix("six_") for arm in six], None)
+    means = [np.mean([crop.scores(arm, task=task) for arm in arms]) for arms, task in scored]
+    splits = leak.on("valid"), leak
+    expected = [
+        plain(
+            *(percent(card[name]) for name in ("Accuracy", "Within one stage", "CS4 called later"))
+        ),
+        plain(SHIPPED.estimate("best", "QWK")),
+        plain(*(number(inputs.estimate(arm).value) for arm in ("whole", "crop"))),
+        plain(*map(number, means)),
+        *(
+            plain(*(percent(split.scores(arm, "Accuracy").mean()) for split in splits))
+            for arm in ("none", "before")
+        ),
+    ]
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert re.findall(r"\| (\d[^|]*) \|\n", readme) == expected
 
 
 def test_every_study_is_listed_with_its_size():
@@ -71,13 +51,12 @@ def test_every_study_is_listed_with_its_size():
 
 
 def test_the_model_cards_scores():
-    card, shipped = (ROOT / "docs" / "model-card.md").read_text("utf-8"), PAGE.shipped
-    test = shipped.rows("best")
-    columns = [mean_scorecard(seeds) for seeds in (shipped.rows("best", "fold"), test, test[:1])]
+    card, test = (ROOT / "docs" / "model-card.md").read_text("utf-8"), SHIPPED.results.rows("best")
+    columns = list(map(mean_scorecard, (SHIPPED.results.rows("best", "fold"), test, test[:1])))
     for name in columns[0].index:
         assert f"| {name} | {' | '.join(f'{column[name]:.3f}' for column in columns)} |" in card
-    estimates = [Analysis(shipped).estimate("best", m) for m in ("Accuracy", "Macro-F1", "QWK")]
-    assert plain(" | ".join(map(text.estimate, estimates))) in card
+    estimates = [SHIPPED.estimate("best", metric) for metric in ("Accuracy", "Macro-F1", "QWK")]
+    assert plain(*estimates, between=" | ") in card
 
 
 def test_every_setting_is_documented():

@@ -48,8 +48,7 @@ def write_lab(folder, phantoms):
 
 
 def test_a_lab_gets_from_the_wheel_to_its_own_report(tmp_path, phantoms, monkeypatch):
-    for name in ("CVM_RUNS", "CVM_QUICK_NOTEBOOKS"):
-        monkeypatch.delenv(name)
+    monkeypatch.delenv("CVM_RUNS")
     pip = "-m", "pip", "--quiet", "--disable-pip-version-check"
     run(sys.executable, *pip, "wheel", "--no-deps", "--no-build-isolation", ROOT, cwd=tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
@@ -75,9 +74,9 @@ def test_a_lab_gets_from_the_wheel_to_its_own_report(tmp_path, phantoms, monkeyp
     page = study / "_output" / "reports" / "own.html"
     text = words(page).replace("&lt;", "<").replace("&gt;", ">")
     shown = [DEVICE, "soft <i>", "CS1–2 / CS3–4 / CS5–6", "Sex: female", "Age: under 10"]
-    shown += ["Two raters staged 34", "34 patients", "352 images from synthetic phantoms"]
+    shown += ["Two raters 34", "34 patients", "352 images from synthetic phantoms"]
     assert [part for part in shown if part not in text] == []
-    assert not re.search("Aariz|no external validation|Focal", text)
+    assert not re.search("Aariz|Focal|[Pp]aper [12]", text)
     assert not list(tmp_path.rglob("x"))
 
     run(cvm, "publish", "params/ours.yml", cwd=study)

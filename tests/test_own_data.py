@@ -2,8 +2,12 @@
 
 import csv
 import io
+import ntpath
+import os
 import shutil
 import unicodedata
+from pathlib import PureWindowsPath
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -11,7 +15,7 @@ import pytest
 from PIL import Image
 from support import train
 
-from cvmlib.data import cells, sheets
+from cvmlib.data import cells, finding, sheets
 from cvmlib.data.dataset import load_dataset
 from cvmlib.data.finding import Finder
 from cvmlib.data.phantom import draw_phantom
@@ -180,6 +184,21 @@ def test_namesakes_are_told_apart_by_folders_that_were_typed_on_another_computer
         finder.find(typed[6])
     with pytest.raises(ValueError, match="fits 3 files"):
         finder.find("T1/ceph.png")
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("c:/Films/1.png", "../Films/1.png"),
+        ("D:/Films/1.png", "D:/Films/1.png"),
+        ("D:/Films/old/../1.png", "D:/Films/1.png"),
+        ("//clinic/films/1.png", "//clinic/films/1.png"),
+    ],
+)
+def test_on_windows_a_film_may_lie_on_another_drive(monkeypatch, path, expected):
+    windows = SimpleNamespace(path=ntpath, sep=ntpath.sep, fsencode=os.fsencode)
+    monkeypatch.setattr(finding, "os", windows)
+    assert finding.image_id(PureWindowsPath(path), PureWindowsPath("C:/Study")) == expected
 
 
 @pytest.mark.parametrize(
