@@ -205,6 +205,54 @@ def test_keys_give_stages_that_survive_a_reload_and_save_as_labels(page, lab, ta
     assert all(line.startswith('"/') for line in text.splitlines()[1:])
 
 
+def loaded(page, sheet):
+    with page.expect_file_chooser() as chooser:
+        page.click("#load")
+    page.evaluate("() => document.querySelector('#loaded').replaceChildren()")
+    chooser.value.set_files(sheet)
+    return page.wait_for_selector("#loaded:not(:empty)").inner_text()
+
+
+@pytest.mark.parametrize("separator", [None, ";"])
+def test_a_saved_sheet_carries_the_work_to_another_browser(page, tmp_path, separator):
+    press(page, "Enter", "2", "3", *["ArrowRight"] * 3, "5", "Escape")
+    sheet = saved(page, "#save", tmp_path / "reviewed.csv")
+    before = marks(sheet)
+    if separator:
+        rows = pd.read_csv(sheet, dtype=str).assign(patient="P1").iloc[::-1, ::-1]
+        rows.to_csv(sheet, sep=separator, index=False)
+    page.evaluate("() => localStorage.clear()")
+    page.reload()
+    assert page.inner_text("#progress") == "0 of 6 checked"
+    assert loaded(page, sheet) == "Stages taken from reviewed.csv: 3."
+    assert column(page, "own") == ["CS2", "CS3", "", "", "", "CS5", ""]
+    assert marks(saved(page, "#save", tmp_path / "again.csv")) == before
+
+
+def test_loading_replaces_no_stage_and_refuses_an_unclear_sheet(page, lab, tmp_path):
+    press(page, "Enter", "ArrowRight", "3", "Escape")
+    sheet, films = tmp_path / "s.csv", lab / "films"
+    head = f"file,stage,staged_by,saw_model\n{films}/b.png,6,person,yes\n"
+    for text, cause in [
+        ((lab / "stages.csv").read_text("utf-8"), "no column “staged_by”"),
+        (f"{head}{films}/c.png,7,person,no", "c.png needs a stage"),
+        (f"{head}{films}/c.png,4,,no", "c.png needs a stage"),
+    ]:
+        sheet.write_text(text, "utf-8")
+        assert re.match(f"Nothing was taken from s.csv: .*{cause}", loaded(page, sheet))
+    assert page.inner_text("#progress") == "1 of 6 checked"
+    sheet.write_text(f"{head}{films}/a.png,4,person,no\n/other/c.png,1,person,no\n")
+    assert loaded(page, sheet) == (
+        "Stages taken from s.csv: 1. Yours differ, and are kept: 1, such as a.png. "
+        "Not on this page: 1, such as /other/c.png."
+    )
+    assert column(page, "own") == ["", "CS3", "CS6", "", "", "", ""]
+    page.check("#blind")
+    page.click("text=b.png")
+    press(page, "5")
+    assert marks(saved(page, "#save", tmp_path / "again.csv"))[2] == ("5", "person", "yes")
+
+
 def test_a_held_key_or_a_double_click_stages_nothing_unseen(page):
     page.locator("[name=name]").press_sequentially("1+1")
     page.fill("[name=name]", "")

@@ -21,7 +21,7 @@ from cvmlib.stats.calibration import COVERAGE
 from cvmlib.training.inputs import crop_box
 
 _SOURCES = Path(__file__).parent / "page"
-_SCRIPTS = ["cases.js", "work.js", "table.js", "pictures.js", "measures.js", "case.js", "main.js"]
+_SCRIPTS = ["cases", "work", "sheet", "table", "pictures", "measures", "case", "main"]
 # The longest sides, in pixels. A refused film has no close-up, so it must show the detail itself.
 _FILM, _NECK, _REFUSED = 640, 560, 1400
 
@@ -29,9 +29,9 @@ _FILM, _NECK, _REFUSED = 640, 560, 1400
 def opening(stager: Stager) -> str:
     model = {"data": stager.data, "mix": stager.assumed_mix, "ownMix": stager.mix is not None}
     model |= {"coverage": COVERAGE, "measures": MEASURES, "record": stager.record}
-    return Template(_source("page.html")).substitute(
-        style=_source("style.css"), script="\n".join(map(_source, _SCRIPTS)), model=_json(model)
-    )
+    script = "\n".join(_source(f"{name}.js") for name in _SCRIPTS)
+    page = Template(_source("page.html"))
+    return page.substitute(style=_source("style.css"), script=script, model=_json(model))
 
 
 def case(path: Path, found: Answer, stager: Stager) -> str:

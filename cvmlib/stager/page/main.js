@@ -67,6 +67,18 @@ function save() {
   say(`Saved as reviewed.csv. Stages checked by a person: ${cases.filter(labelOf).length}.`);
 }
 
+async function load({ target }) {
+  const [file] = target.files;
+  const note = find("#loaded");
+  note.textContent = await loadSheet(file).catch(
+    (error) => `Nothing was taken from ${file.name}: ${error.message}.`,
+  );
+  note.hidden = false;
+  // Otherwise the same file could not be chosen again.
+  target.value = "";
+  show();
+}
+
 function setBlind(blind) {
   isBlind = blind;
   // An order or a filter would give the answers away, and so would a list made by them.
@@ -131,6 +143,7 @@ const BUTTONS = {
   save,
   forget,
   start: () => review(),
+  load: () => find("#sheet").click(),
   copy: saveBlindCopy,
   back: () => open(),
   previous: () => move(-1),
@@ -157,6 +170,7 @@ find("#blind").onchange = ({ target }) => {
   keep("blind", target.checked);
   setBlind(target.checked);
 };
+find("#sheet").onchange = load;
 filters.oninput = showTable;
 filters.onsubmit = (event) => event.preventDefault();
 

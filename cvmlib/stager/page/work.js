@@ -1,4 +1,4 @@
-// The reader's work: kept in the browser, and saved as files.
+// The reader's work: kept in the browser, and handed to a rater.
 
 // A blind copy has no answers to show, and keeps its rater's work apart from anyone else's.
 const copyName = document.documentElement.dataset.copy;
@@ -44,19 +44,10 @@ function setLabel(item, stage) {
   keep(`label/${item.key}`, stage ? { stage, saw: seenOf(item) } : null);
 }
 
-function sheetRow(item) {
-  const label = labelOf(item);
-  const answer = answerOf(item);
-  // A whole path never starts like a formula, and in quotes no separator can split it.
-  const file = `"${item.path.replaceAll('"', '""')}"`;
-  if (label) return [file, label.stage, "person", label.saw];
-  return answer ? [file, answer.stage, "model", ""] : [file, "", "nobody", ""];
-}
-
-function saveSheet() {
-  const rows = [["file", "stage", "staged_by", "saw_model"], ...cases.map(sheetRow)];
-  // Excel needs the mark to read UTF-8.
-  download("reviewed.csv", ["\uFEFF", ...rows.map((row) => `${row.join(",")}\r\n`)]);
+function takeUp(item, stage, saw) {
+  keep(`label/${item.key}`, { stage, saw });
+  // What the reader saw elsewhere would lead a later change of the stage too.
+  if (saw !== "no" && seenOf(item) !== "yes") keep(`seen/${item.key}`, saw);
 }
 
 function saveBlindCopy() {
