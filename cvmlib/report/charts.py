@@ -42,16 +42,11 @@ def learning_curves(history: pd.DataFrame, source: str) -> Picture:
         names = {f"train_{measure}": "training", f"valid_{measure}": "validation"}
         lines = history.rename(columns=names).melt("epoch", list(names.values()), "split", measure)
         means = lines.dropna().groupby(["epoch", "split"], as_index=False).mean()
-        panels.append(
-            alt.Chart(means, width=260, height=170)
-            .mark_line(point=True)
-            .encode(
-                alt.X("epoch:Q").axis(tickMinStep=1),
-                alt.Y(f"{measure}:Q"),
-                alt.Color("split:N").title(None),
-                alt.Shape("split:N").title(None),
-            )
+        colour, shape = _told_apart(means, "split")
+        base = alt.Chart(means, width=260, height=170).encode(
+            alt.X("epoch:Q").axis(tickMinStep=1), alt.Y(f"{measure}:Q"), colour
         )
+        panels.append(base.mark_line() + base.mark_point(filled=True, opacity=1).encode(shape))
     return alt.hconcat(*panels, title=footnote(source))
 
 
@@ -144,7 +139,9 @@ def trend(rows: pd.DataFrame, axis: str, steps: str | None = None) -> Picture:
     """A line for each `name` through the `value` at each `step`, in the rows' order."""
     colour, shape = _told_apart(rows, "name")
     base = alt.Chart(_with_bounds(rows), width=400, height=250).encode(
-        alt.X("step:N").sort(None).title(steps).axis(labelAngle=0),
+        alt.X("step:N").sort(None).title(steps).axis(labelAngle=0).scale(paddingInner=0.85),
+        # Side by side, so that no interval hides another.
+        alt.XOffset("name:N").sort(None),
         alt.Y("value:Q").title(axis).scale(zero=False),
         colour,
     )
