@@ -75,15 +75,17 @@ def test_each_number_of_the_abstract_stands_where_it_belongs(pages):
 
 
 def test_the_clinicians_figures(pages):
-    right, near, missed = (
+    right, near, missed, later = (
         f"{score('shipped', 'best', 'test', metric):.0%}"
         for metric in (
             accuracy,
             lambda true, predicted: ((true - predicted).abs() <= 1).mean(),
+            lambda true, predicted: (predicted[true == 4] != 4).mean(),
             lambda true, predicted: (predicted[true == 4] > 4).mean(),
         )
     )
     said = f"stage {right} of the time, and was within one stage {near} of .* peak in {missed} of"
+    said += f" .* a later stage to {later},"
     assert re.search(
         said, between(words(pages / "published.html"), "For clinicians", "Background.")
     )

@@ -28,9 +28,8 @@ def test_the_readmes_table():
     means = [np.mean([crop.scores(arm, task=task) for arm in arms]) for arms, task in scored]
     splits = leak.on("valid"), leak
     expected = [
-        plain(
-            *(percent(card[name]) for name in ("Accuracy", "Within one stage", "CS4 called later"))
-        ),
+        plain(percent(card["Accuracy"]), percent(card["Within one stage"])),
+        plain(percent(card["CS4 called later"]), percent(card["CS4 called earlier"])),
         plain(SHIPPED.estimate("best", "QWK")),
         plain(*(number(inputs.estimate(arm).value) for arm in ("whole", "crop"))),
         plain(*map(number, means)),

@@ -178,6 +178,7 @@ def test_the_metrics_are_what_they_are_called():
     is_male = rows["sex"] == "male"
     expected = {
         ("all", "QWK"): qwk(true, stage),
+        ("all", "CS4 called earlier"): (stage[true == 4] < 4).mean(),
         ("all", "CS4 called later"): (stage[true == 4] == 5).mean(),
         ("all", "Range holds"): (true <= stage).mean(),
         ("all", "Overconfidence"): 0.5 - (true == stage).mean(),

@@ -20,6 +20,7 @@ def by_image(
         "Accuracy": stage == true,
         "Within one stage": (stage - true).abs() <= 1,
         "Same group": np.sign(stage - _PEAK) == np.sign(true - _PEAK),
+        "CS4 called earlier": (stage < _PEAK)[true == _PEAK],
         "CS4 called later": (stage > _PEAK)[true == _PEAK],
         "CS4 with a range wholly later": (low > _PEAK)[true == _PEAK],
         "Range holds": holds,

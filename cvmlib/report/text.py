@@ -33,7 +33,8 @@ def number(value: float, digits: int = 3) -> Markdown:
 
 
 def percent(share: float) -> Markdown:
-    return Markdown("undefined" if math.isnan(share) else f"{share:.0%}")
+    # A mean's rounding error must not decide which way a half goes.
+    return Markdown("undefined" if math.isnan(share) else f"{round(share, 9):.0%}")
 
 
 def p_value(p: float) -> str:
