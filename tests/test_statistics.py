@@ -124,6 +124,13 @@ def test_a_patients_images_are_drawn_together_even_across_stages():
     assert (weights[:, 0] != weights[:, 2]).any()
 
 
+def test_a_stages_only_image_still_varies():
+    stages = np.array([1, 2, 3, 4, 4, 4, 5, 5, 5, 6, 6])
+    is_right = stages > 3
+    accuracies = bootstrap.image_weights(stages) @ is_right / len(stages)
+    assert accuracies.std() == pytest.approx(stats.sem(is_right), rel=0.03)
+
+
 def test_the_variance_of_a_few_images_is_not_understated():
     values = np.array([0, 1, 5])
     means = bootstrap.image_weights(np.ones(3)) @ values / 3

@@ -101,11 +101,14 @@ def image_weights(stages: np.ndarray, seed: int = 0, groups: ArrayLike | None = 
     """How much each image counts in each resample, as (resample, image).
 
     Images that share a group, such as a patient's, are drawn together. Groups are drawn within
-    the stage of their first image, since a plain resample often loses a rare stage. The draws
-    depend on the labels alone, so all arms share them.
+    the stage of their first image, since a plain resample often loses a rare stage. But a stage's
+    only group would never vary, so then all are drawn together. The draws depend on the labels
+    alone, so all arms share them.
     """
     group_of = np.arange(len(stages)) if groups is None else pd.factorize(np.asarray(groups))[0]
     strata = np.asarray(stages)[np.unique(group_of, return_index=True)[1]]
+    if 1 in np.unique(strata, return_counts=True)[1]:
+        strata = 0 * strata
     return _group_weights(tuple(strata), tuple(group_of), seed)
 
 
