@@ -142,6 +142,9 @@ def predict(
     report: Annotated[
         Path | None, Option(help="An HTML page that shows each image's result.")
     ] = None,
+    blind: Annotated[
+        bool, Option("--blind", help="Leave the model's answers out of that page, for a rater.")
+    ] = False,
     model: Model = None,
     points: Annotated[Path | None, Option(help="A table of each image's 13 points.")] = None,
     mix: Annotated[
@@ -153,7 +156,7 @@ def predict(
     with quick_imports():
         from cvmlib.stager.files import write_stages
 
-    statuses = write_stages(paths, out, model, report, points, shares)
+    statuses = write_stages(paths, out, model, report, points, shares, blind)
     print(f"Staged {statuses['ok']} of {statuses.total()}: {out}")
     for status, images in statuses.most_common():
         if status != "ok":
@@ -210,7 +213,7 @@ def build(
     if record.settings.refit == "nothing":
         print(f"{out}: a copy of the starting model, unchanged")
     else:
-        print(f"{out}: from {record.run}, on {record.dataset.coverage}")
+        print(f"{out}: from the run stored as {record.run}, on {record.dataset.coverage}")
 
 
 def _items(options: list[str] | None) -> list[str]:

@@ -13,7 +13,7 @@ from cvmlib.errors import InputError
 from cvmlib.files import digest
 
 # The digest of the code as it is released. tests/test_training.py says when and how to renew it.
-RELEASED = "e7e4b27787f0"
+RELEASED = "72f8284dad3c"
 # All of the library that can change a prediction.
 _DECIDES_PREDICTIONS = ("data", "locator", "model", "training", "stats/calibration.py")
 

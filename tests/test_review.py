@@ -190,10 +190,15 @@ def test_keys_give_stages_that_survive_a_reload_and_save_as_labels(page, lab, ta
     assert marks(saved(page, "#save", sheet)) == [
         (str(stages[0]), "person", "yes"),
         ("3", "person", "yes"),
-        *[(str(stage), "model", "") for stage in stages[2:]],
+        *[("", "model", "")] * 3,
         ("5", "person", "no"),
         ("", "nobody", ""),
     ]
+    assert pd.read_csv(sheet)["model_answer"].dropna().tolist() == stages
+    (tmp_path / "lost.csv").write_text(
+        sheet.read_text("utf-8").replace(str(lab), "D:/gone"), "utf-8"
+    )
+    assert "put the sheet in their folder" in read_manifest(tmp_path / "lost.csv", {}).problems[-1]
     moved = shutil.copytree(lab / "films", tmp_path / "on another computer")
     text = sheet.read_text("utf-8")
     (moved / "reviewed.csv").write_text(text.replace(str(lab), "D:/gone"), "utf-8")
@@ -220,6 +225,7 @@ def test_a_saved_sheet_carries_the_work_to_another_browser(page, tmp_path, separ
     before = marks(sheet)
     if separator:
         rows = pd.read_csv(sheet, dtype=str).assign(patient="P1").iloc[::-1, ::-1]
+        rows["file"] = rows["file"].str.replace("/films/", "/old name/")
         rows.to_csv(sheet, sep=separator, index=False)
     page.evaluate("() => localStorage.clear()")
     page.reload()
@@ -231,20 +237,22 @@ def test_a_saved_sheet_carries_the_work_to_another_browser(page, tmp_path, separ
 
 def test_loading_replaces_no_stage_and_refuses_an_unclear_sheet(page, lab, tmp_path):
     press(page, "Enter", "ArrowRight", "3", "Escape")
-    sheet, films = tmp_path / "s.csv", lab / "films"
-    head = f"file,stage,staged_by,saw_model\n{films}/b.png,6,person,yes\n"
-    for text, cause in [
-        ((lab / "stages.csv").read_text("utf-8"), "no column “staged_by”"),
-        (f"{head}{films}/c.png,7,person,no", "c.png needs a stage"),
-        (f"{head}{films}/c.png,4,,no", "c.png needs a stage"),
+    sheet = saved(page, "#save", tmp_path / "s.csv")
+    rows = pd.read_csv(sheet, dtype=str).assign(staged_by="person", saw_model="yes")
+    rows["stage"] = [None, "4", "6", "1", None, None, None]
+    for unclear, cause in [
+        (pd.read_csv(lab / "stages.csv"), "no column “staged_by”"),
+        (rows.replace({"stage": {"1": "7"}}), "c.png needs a stage"),
+        (rows.assign(staged_by="model"), "a.png needs a stage"),
     ]:
-        sheet.write_text(text, "utf-8")
+        unclear.to_csv(sheet, index=False)
         assert re.match(f"Nothing was taken from s.csv: .*{cause}", loaded(page, sheet))
     assert page.inner_text("#progress") == "1 of 6 checked"
-    sheet.write_text(f"{head}{films}/a.png,4,person,no\n/other/c.png,1,person,no\n")
+    rows.loc[3, "checksum"] = "of another film"
+    rows.to_csv(sheet, index=False)
     assert loaded(page, sheet) == (
         "Stages taken from s.csv: 1. Yours differ, and are kept: 1, such as a.png. "
-        "Not on this page: 1, such as /other/c.png."
+        f"Not on this page: 1, such as {lab}/films/c.png."
     )
     assert column(page, "own") == ["", "CS3", "CS6", "", "", "", ""]
     page.check("#blind")
@@ -306,15 +314,35 @@ def test_the_sheet_says_what_the_reader_had_seen(page, tmp_path):
     expected = [("1", "person", "yes"), ("2", "person", "in the table")]
     assert marks(saved(page, "#save", tmp_path / "own.csv"))[:2] == expected
 
-    press(page, "Escape")
-    copy = saved(page, "#copy", tmp_path / "blind.html")
-    assert not re.search(r'"(answer|p_cs1|points)":', copy.read_text("utf-8"))
-    page.goto(copy.as_uri())
+
+def test_enter_keeps_a_stage_that_the_reader_gave(page, table):
+    own = int(table["stage"][0]) % 6 + 1
+    press(page, "Enter", str(own), "ArrowLeft", "Enter", "Enter", "Escape")
+    assert column(page, "own")[:3] == [f"CS{own}", f"CS{table['stage'][1]:.0f}", ""]
+
+
+def test_each_raters_page_has_no_answers_and_its_own_work(page, lab, tmp_path):
+    films, first = tmp_path / "films", tmp_path / "first.html"
+    for name in ("again/a.png", "new/a.png"):
+        (films / name).parent.mkdir(parents=True)
+        shutil.copy(lab / "films" / "a.png", films / name)
+    write_stages([lab / "films" / "a.png", films], tmp_path / "s.csv", None, first, blind=True)
+    assert not re.search(r'"(answer|p_cs1|points)":', first.read_text("utf-8"))
+    page.click("text=a.png")
+    press(page, "2")
+    page.goto(first.as_uri())
     assert page.is_disabled("#blind")
-    assert column(page, "own") == [""] * len(FILMS)
-    press(page, "Enter", "4")
-    expected = [("4", "person", "no"), ("", "nobody", "")]
-    assert marks(saved(page, "#save", tmp_path / "rater.csv"))[:2] == expected
+    press(page, "Enter", "4", "ArrowRight", "3")
+    sheet = saved(page, "#save", tmp_path / "first.csv")
+    assert marks(sheet) == [("4", "person", "yes"), ("", "nobody", ""), ("3", "person", "no")]
+    assert pd.read_csv(sheet)["model_answer"].isna().all()
+    page.goto(shutil.copy(first, tmp_path / "second.html").as_uri())
+    assert column(page, "own") == ["", "", ""]
+    # Files with one content are told apart by their folders.
+    loaded(page, sheet)
+    assert column(page, "own") == ["CS4", "", "CS3"]
+    with pytest.raises(InputError, match="--blind needs a page"):
+        write_stages(films, tmp_path / "s.csv", None, None, blind=True)
 
 
 def test_a_browser_that_keeps_nothing_says_so_and_still_saves(page, tmp_path):

@@ -102,6 +102,8 @@ def _from_sheet(path: Path, sheet: sheets.Sheet, named: Named) -> Manifest:
         rows.append(row)
     if not rows:
         problems.append("there is no row below the headers")
+    elif not any("path" in row for row in rows):
+        problems.append("No image is found. If they were moved, put the sheet in their folder.")
     problems += _doubts(sheet, named)
     table = _table(rows)
     note = f"{path.name}: {sheet.describe()}"

@@ -57,7 +57,7 @@ def teach(network: Finder | Tracer, mix: Mix, steps: int, random: np.random.Gene
     device, start, losses = next(network.parameters()).device, time.perf_counter(), []
     optimiser = Optimiser(network.train(), 1.5e-3, weight_decay=0.05, cycle_steps=steps)
     for step in range(1, steps + 1):
-        necks = [pool[k] for pool, count in mix for k in random.integers(len(pool), size=count)]
+        necks = [pool[int(k)] for pool, n in mix for k in random.integers(len(pool), size=n)]
         fields = batch(view, [necks[k] for k in random.permutation(len(necks))], decoys, random)
         loss = loss_of(network, *(field.to(device) for field in fields))
         optimiser.descend(loss)

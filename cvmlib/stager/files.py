@@ -42,8 +42,11 @@ def write_stages(
     report: Path | None,
     points: Path | None = None,
     mix: Mix = None,
+    blind: bool = False,
 ) -> Counter[str]:
     """Write the table, and the page and points if asked. Returns how many had each status."""
+    if blind and not report:
+        raise InputError("--blind needs a page to write: give --report too, such as rater.html.")
     outputs = list(filter(None, [out, report, points]))
     for path in outputs:
         check_replaceable(path)
@@ -57,14 +60,14 @@ def write_stages(
 
     def illustrated(path: Path) -> tuple[Answer, str]:
         found = answer(path, stager)
-        return found, review.case(path, found, stager) if report else ""
+        return found, review.case(path, found, stager, blind) if report else ""
 
     with replacing_own(outputs) as opened:
         streams = dict(zip(outputs, opened, strict=True))
         table = _table(streams[out], COLUMNS)
         places = _table(streams[points], POINT_COLUMNS) if points else None
         if report:
-            streams[report].write(review.opening(stager))
+            streams[report].write(review.opening(stager, blind))
         staged = tqdm(in_order(illustrated, files), total=len(files), unit="image", disable=None)
         for found, case in staged:
             table.writerow(found.row)

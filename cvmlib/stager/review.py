@@ -4,7 +4,6 @@ import base64
 import io
 import json
 import os
-import zlib
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from cvmlib.files import digest
+from cvmlib.files import digest, file_digest
 from cvmlib.locator.locate import Location
 from cvmlib.locator.points import MEASURES, strip_around
 from cvmlib.stager.answers import Answer
@@ -26,43 +25,50 @@ _SCRIPTS = ["cases", "work", "sheet", "table", "pictures", "measures", "case", "
 _FILM, _NECK, _REFUSED = 640, 560, 1400
 
 
-def opening(stager: Stager) -> str:
+def opening(stager: Stager, blind: bool) -> str:
     model = {"data": stager.data, "mix": stager.assumed_mix, "ownMix": stager.mix is not None}
-    model |= {"coverage": COVERAGE, "measures": MEASURES, "record": stager.record}
+    model |= {"coverage": COVERAGE, "measures": MEASURES, "record": stager.record, "blind": blind}
     script = "\n".join(_source(f"{name}.js") for name in _SCRIPTS)
     page = Template(_source("page.html"))
     return page.substitute(style=_source("style.css"), script=script, model=_json(model))
 
 
-def case(path: Path, found: Answer, stager: Stager) -> str:
+def case(path: Path, found: Answer, stager: Stager, blind: bool) -> str:
     # From the root, so that the saved sheet finds its images from any folder.
     whole_path = str(Path(os.path.realpath(path.parent), path.name))
     data = {"file": found.row["file"], "path": whole_path, "status": found.row["status"]}
     if location := found.location:
         film = Image.fromarray(location.pixels[:, ::-1] if location.mirrored else location.pixels)
+        data["checksum"] = f"sha256:{file_digest(path)[:16]}"
         # The browser keeps a reader's work by this, so another film of the same name starts anew.
-        data["key"] = digest(whole_path, zlib.crc32(film.tobytes()))
+        data["key"] = digest(whole_path, data["checksum"])
         data["film"] = _picture(film, [0, 0], _REFUSED if location.refusal else _FILM, quality=60)
         if not location.refusal:
-            data |= _traced(film, location, found.row, stager)
+            data["neck"] = _neck(film, location)
+            if not blind:
+                data["answer"] = found.row | _traced(location, found.row["stage"], stager)
     return f'<script type="application/json" class="case">{_json(data)}</script>\n'
 
 
-def _traced(film: Image.Image, location: Location, row: dict, stager: Stager) -> dict[str, Any]:
-    """All that could lead a reader is under `answer`, which a blind page lacks."""
+def _on_film(places: np.ndarray, location: Location) -> np.ndarray:
+    """The locator turns every film to face right, and the page shows it as the file does."""
+    width = location.pixels.shape[1]
+    return (places * (-1, 1) + (width, 0) if location.mirrored else places).round(1)
 
-    def on_film(places: np.ndarray) -> np.ndarray:
-        return (places * (-1, 1) + (film.width, 0) if location.mirrored else places).round(1)
 
-    outline = on_film(strip_around(location.points).outline).astype(int)
+def _neck(film: Image.Image, location: Location) -> dict[str, Any]:
+    outline = _on_film(strip_around(location.points).outline, location).astype(int)
     start, end = outline.min(0).clip(0), outline.max(0).clip(0, film.size)
     neck = ImageOps.autocontrast(film.crop((*start, *end)), 0.5)
-    answer = row | {
-        "points": on_film(location.points).tolist(),
-        "box": on_film(crop_box(location, stager.settings).outline).tolist(),
-        "attention": (255 * stager.attention(location, row["stage"])).astype(int).tolist(),
+    return _picture(neck, start.tolist(), _NECK, quality=80)
+
+
+def _traced(location: Location, stage: int, stager: Stager) -> dict[str, Any]:
+    return {
+        "points": _on_film(location.points, location).tolist(),
+        "box": _on_film(crop_box(location, stager.settings).outline, location).tolist(),
+        "attention": (255 * stager.attention(location, stage)).astype(int).tolist(),
     }
-    return {"neck": _picture(neck, start.tolist(), _NECK, quality=80), "answer": answer}
 
 
 def _picture(image: Image.Image, corner: list[int], side: int, quality: int) -> dict[str, Any]:

@@ -18,7 +18,6 @@ const html = (tag, attributes, ...children) =>
 const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-const emptyPage = find("#page").outerHTML;
 const model = JSON.parse(find("#model").textContent);
 const cases = [...document.querySelectorAll("script.case")].map((script, index) => ({
   ...JSON.parse(script.textContent),

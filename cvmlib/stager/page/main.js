@@ -115,7 +115,8 @@ function toggleViewer() {
 const TABLE_KEYS = { enter: () => review(), s: save };
 const CASE_KEYS = {
   ...Object.fromEntries([0, ...STAGES].map((stage) => [stage, () => give(stage)])),
-  enter: () => give(answerOf(openCase())?.stage),
+  // Stepping through with Enter must not replace the reader's own stages.
+  enter: () => give((labelOf(openCase()) ?? answerOf(openCase()))?.stage),
   arrowleft: () => move(-1),
   arrowright: () => move(1),
   escape: () => (viewer.open ? viewer.close() : open()),
@@ -144,7 +145,6 @@ const BUTTONS = {
   forget,
   start: () => review(),
   load: () => find("#sheet").click(),
-  copy: saveBlindCopy,
   back: () => open(),
   previous: () => move(-1),
   next: () => move(1),
@@ -183,12 +183,12 @@ window.onbeforeprint = () => {
 };
 window.onafterprint = () => find("#printout").replaceChildren();
 window.onbeforeunload = (event) => {
-  if ([...unkept.keys()].some((name) => name.startsWith("label/"))) event.preventDefault();
+  if ([...unkept.keys()].some((name) => name.startsWith(LABELS))) event.preventDefault();
 };
 
 find("#record").textContent = recordInWords();
 find("#data").textContent = model.data;
 find("#mix").textContent = model.mix;
 find("#coverage").textContent = percent(model.coverage);
-find("#blind").disabled = Boolean(copyName);
+find("#blind").disabled = model.blind;
 show();

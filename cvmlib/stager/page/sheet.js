@@ -1,6 +1,6 @@
 // The label sheet: saving it, and carrying on from one.
 
-const HEADER = ["file", "stage", "staged_by", "saw_model"];
+const HEADER = ["file", "stage", "staged_by", "saw_model", "model_answer", "checksum"];
 const SAW = ["yes", "in the table", "no"];
 const MOST_BYTES = 50e6;
 
@@ -9,14 +9,18 @@ function sheetRow(item) {
   const answer = answerOf(item);
   // A whole path never starts like a formula, and in quotes no separator can split it.
   const file = `"${item.path.replaceAll('"', '""')}"`;
-  if (label) return [file, label.stage, "person", label.saw];
-  return answer ? [file, answer.stage, "model", ""] : [file, "", "nobody", ""];
+  const giver = label ? "person" : answer ? "model" : "nobody";
+  // The model's stage has its own column, so that no copy of `stage` can take it for a label.
+  return [file, label?.stage, giver, label?.saw, answer?.stage, item.checksum];
 }
 
 function saveSheet() {
   const rows = [HEADER, ...cases.map(sheetRow)];
   // Excel needs the mark to read UTF-8.
-  download("reviewed.csv", ["\uFEFF", ...rows.map((row) => `${row.join(",")}\r\n`)]);
+  const content = new Blob(["\uFEFF", ...rows.map((row) => `${row.join(",")}\r\n`)]);
+  const href = URL.createObjectURL(content);
+  html("a", { href, download: "reviewed.csv" }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 // Each row by the header's names. A spreadsheet may have saved it with another separator.
@@ -37,21 +41,28 @@ function readRows(text) {
 const isPersons = (row) =>
   row.staged_by === "person" && STAGES.includes(Number(row.stage)) && SAW.includes(row.saw_model);
 
+// By content, since folders move. Of several files with one content, the one whose path ends alike.
+function caseOf(row) {
+  const backwards = (path) => path.split(/[\\/]/).reverse();
+  let fits = cases.filter((item) => item.checksum === row.checksum);
+  for (const [depth, part] of backwards(row.file).entries()) {
+    if (fits.length > 1) fits = fits.filter((item) => backwards(item.path)[depth] === part);
+  }
+  return fits.length === 1 ? fits[0] : undefined;
+}
+
 // Takes up a person's stages, and says what became of them. A stage given here is never replaced.
 async function loadSheet(file) {
   if (file.size > MOST_BYTES) throw new Error(`it is over the limit of ${MOST_BYTES / 1e6} MB`);
-  const rows = readRows(await file.text()).filter(
-    (row) => row.stage && !["model", "nobody"].includes(row.staged_by),
-  );
+  const rows = readRows(await file.text()).filter((row) => row.stage);
   const unclear = rows.find((row) => !isPersons(row));
   if (unclear) {
     throw new Error(`the row of ${unclear.file} needs a stage from 1 to 6, “person” as staged_by, ` +
       `and as saw_model one of: ${SAW.join(", ")}`);
   }
-  const byPath = new Map(cases.filter((item) => item.film).map((item) => [item.path, item]));
   const [absent, differing] = [[], []];
   for (const row of rows) {
-    const [item, stage] = [byPath.get(row.file), Number(row.stage)];
+    const [item, stage] = [caseOf(row), Number(row.stage)];
     if (!item) absent.push(row.file || "a row with no file");
     else if (!labelOf(item)) takeUp(item, stage, row.saw_model);
     else if (labelOf(item).stage !== stage) differing.push(item.file);

@@ -1,8 +1,8 @@
-// The reader's work: kept in the browser, and handed to a rater.
+// The reader's work, which the browser keeps.
 
-// A blind copy has no answers to show, and keeps its rater's work apart from anyone else's.
-const copyName = document.documentElement.dataset.copy;
-const PREFIX = `cvm-review/${copyName ?? "own"}/`;
+const PREFIX = "cvm-review/";
+// Each blind page is one rater's, also where it is a copy of another's file.
+const LABELS = model.blind ? `label${location.pathname}` : "label";
 // What the browser refused to store, as when its storage is blocked or full.
 const unkept = new Map();
 
@@ -25,13 +25,14 @@ function keep(name, value) {
   }
 }
 
-let isBlind = Boolean(copyName || recall("blind"));
+let isBlind = Boolean(model.blind || recall("blind"));
 
 // The only way to the model's answer, so that no view, order or sheet can have it while blind.
 const answerOf = (item) => (isBlind ? undefined : item.answer);
 
 // { stage, saw }, where `saw` is what the reader had been shown when they gave the stage.
-const labelOf = (item) => (item.key ? recall(`label/${item.key}`) : null);
+const labelOf = (item) => (item.key ? recall(`${LABELS}/${item.key}`) : null);
+// Shared by all pages, since an answer that was seen on one still leads on another.
 const seenOf = (item) => recall(`seen/${item.key}`) ?? "no";
 
 function noteSeen(item, how) {
@@ -41,27 +42,11 @@ function noteSeen(item, how) {
 function setLabel(item, stage) {
   // A stage that was given blind stays so when it is only confirmed.
   if (stage === labelOf(item)?.stage) return;
-  keep(`label/${item.key}`, stage ? { stage, saw: seenOf(item) } : null);
+  keep(`${LABELS}/${item.key}`, stage ? { stage, saw: seenOf(item) } : null);
 }
 
 function takeUp(item, stage, saw) {
-  keep(`label/${item.key}`, { stage, saw });
+  keep(`${LABELS}/${item.key}`, { stage, saw });
   // What the reader saw elsewhere would lead a later change of the stage too.
   if (saw !== "no" && seenOf(item) !== "yes") keep(`seen/${item.key}`, saw);
-}
-
-function saveBlindCopy() {
-  const name = crypto.getRandomValues(new Uint32Array(2)).join("-");
-  const blindCases = cases.map(({ answer, ...rest }) => {
-    const data = JSON.stringify(rest).replaceAll("<", "\\u003c");
-    return html("script", { type: "application/json", class: "case" }, data).outerHTML;
-  });
-  const opening = `<!doctype html><html lang="en" data-copy="${name}">`;
-  download("blind.html", [opening, document.head.outerHTML, emptyPage, ...blindCases]);
-}
-
-function download(name, parts) {
-  const href = URL.createObjectURL(new Blob(parts));
-  html("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
