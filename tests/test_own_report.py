@@ -115,6 +115,30 @@ def test_any_subset_of_any_study_is_a_finished_report(project):
     assert len(every) == len(set(every)) > len(subsets)
 
 
+def test_corrected_labels_replace_a_study_whose_rule_sets_its_verdicts(project):
+    corrected = LAB.model_copy(update={"fingerprint": "c" * 32})
+    for dataset in (LAB, corrected):
+        store_study(project, "finetune", seeds=(0, 1), dataset=dataset)
+    ((results,), _, _), text = own_studies(), words(render(project) / "own.html")
+    assert results.plan.dataset.fingerprint == corrected.fingerprint
+    shown = ["earlier runs of finetune are left out", "contrasts between arms in QWK"]
+    shown += ["rule chose Starting model", "Contrast QWK Verdict", "on test images (n = 120)"]
+    assert [part for part in shown if part not in text] == []
+    assert "dataset aaaaaaaa" not in text
+
+
+def test_a_validation_alone_is_a_whole_report(project, phantoms):
+    (project / "reports" / "about.yml").write_text(ABOUT)
+    assert command("cvm", "evaluate", phantoms, "--out", "checked").returncode == 0
+    scores = pd.read_csv(project / "checked" / "metrics.csv", index_col=["subgroup", "metric"])
+    accuracy = scores["value"]["all", "Accuracy"]
+    assert re.search(
+        rf"Abstract .* of the \*Tartu\* cohort.* accuracy was {accuracy:.2f} "
+        r".* Methods .* bootstrap resamples .* Results .* were scored",
+        words(render(project) / "own.html"),
+    )
+
+
 def test_on_aariz_the_papers_values_stand_beside_ours(project):
     store_study(project, "formulation", ["ce", "focal"], (0, 1), made_up_dataset("aariz"))
     text = words(render(project) / "own.html")
@@ -124,7 +148,7 @@ def test_on_aariz_the_papers_values_stand_beside_ours(project):
 
 def test_a_clone_of_a_labs_folder_reports_its_published_runs(project):
     publish(made_up_results(Study(seeds=[0], arms={"ce": {}})), project / "reports/results/ours")
-    (results,), _ = own_studies()
+    (results,), *_ = own_studies()
     assert list(results.runs) == ["ce"]
 
 
@@ -144,8 +168,9 @@ def test_a_wrong_head_is_named_before_quarto_starts(project, about, message):
         render_own_runs(project / "runs")
 
 
-def test_a_word_file_that_was_edited_is_kept(project, monkeypatch):
-    word = project / "_output" / "reports" / "own.docx"
+@pytest.mark.parametrize("name", ["own.docx", "own-figures-and-tables/our figure.svg"])
+def test_what_the_authors_edited_is_kept(project, monkeypatch, name):
+    word, edited = (project / "_output" / "reports" / each for each in ("own.docx", name))
 
     def quarto(arguments, **_):
         if "docx" in arguments:
@@ -155,7 +180,9 @@ def test_a_word_file_that_was_edited_is_kept(project, monkeypatch):
     monkeypatch.setattr(subprocess, "run", quarto)
     for _ in range(2):
         render_own_runs(project / "runs", export=True)
-    word.write_text("our discussion")
-    with pytest.raises(InputError, match=r"own\.docx: was changed after it was written"):
+    edited.write_text("our discussion")
+    with pytest.raises(
+        InputError, match=f"{name.partition('/')[0]}: was changed after it was written"
+    ):
         render_own_runs(project / "runs", export=True)
-    assert word.read_text() == "our discussion"
+    assert edited.read_text() == "our discussion"

@@ -23,3 +23,10 @@ def choose_arm(results: Results) -> tuple[str, str]:
         f"Chosen: {chosen}; {why} {first} beyond noise.",
     ]
     return chosen, "\n".join(lines)
+
+
+def chosen_arm(study: Analysis) -> str | None:
+    """Nothing unless the study has a rule, and every arm has run."""
+    arms = study.on("fold").arms
+    can_choose = study.study.choose_by and len(arms) > 1 and arms == list(study.study.arms)
+    return choose_arm(study.results)[0] if can_choose else None

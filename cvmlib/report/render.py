@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import compress
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -11,18 +12,11 @@ from ruamel.yaml import YAML, YAMLError
 
 from cvmlib.checking import describe_problems
 from cvmlib.errors import InputError
-from cvmlib.files import (
-    atomically,
-    file_digest,
-    project_root,
-    require_project,
-    results_folder,
-    runs_folder,
-)
+from cvmlib.files import atomically, project_root, require_project, results_folder, runs_folder
 from cvmlib.runs.publish import published_studies
 from cvmlib.runs.results import Results
-from cvmlib.runs.survey import survey_runs
-from cvmlib.stager.outputs import check_replaceable, write_receipt
+from cvmlib.runs.survey import is_superseded, survey_runs
+from cvmlib.stager.outputs import check_replaceable, checksum_of, write_receipt
 
 
 class About(BaseModel, coerce_numbers_to_str=True):
@@ -42,15 +36,17 @@ def about() -> About:
         raise InputError(f"{path}: {describe_problems(error)}") from None
 
 
-def own_studies() -> tuple[list[Results], list[str]]:
-    """Those in the runs folder or else a lab's published ones, and the names of damaged runs."""
-    studies, damaged = survey_runs(runs_folder())
+def own_studies() -> tuple[list[Results], list[str], list[str]]:
+    """Those in the runs folder or else a lab's published ones; damaged runs; superseded studies."""
+    found, damaged = survey_runs(runs_folder())
+    is_old = [is_superseded(results, found[:k]) for k, results in enumerate(found)]
+    studies = [results for results, old in zip(found, is_old, strict=True) if not old]
     if not studies and not (project_root() / "reports" / "published.qmd").exists():
         studies = list(published_studies(results_folder()).values())
     for position, results in enumerate(studies):
         if results.plan.dataset.fingerprint == studies[0].plan.dataset.fingerprint:
             studies[position] = results.with_dataset(cohort=about().cohort)
-    return studies, damaged
+    return studies, damaged, sorted({results.plan.name for results in compress(found, is_old)})
 
 
 def render_own_runs(runs: Path, export: bool = False) -> Path:
@@ -82,11 +78,13 @@ def render_own_runs(runs: Path, export: bool = False) -> Path:
 
     render("html")
     if export:
-        # Authors are likely to write in this file.
+        # Authors are likely to edit these.
         check_replaceable(word := page.with_suffix(".docx"))
-        with atomically(files := page.with_name("own-figures-and-tables")) as draft:
+        check_replaceable(files := page.with_name("own-figures-and-tables"), is_folder=True)
+        with atomically(files) as draft:
             draft.mkdir()
             render("docx", CVM_EXPORT=str(draft))
-            write_receipt(word, file_digest(word))
+            write_receipt(word, checksum_of(word))
             shutil.rmtree(files, ignore_errors=True)
+        write_receipt(files, checksum_of(files))
     return page

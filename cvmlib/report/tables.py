@@ -60,14 +60,16 @@ def scores(study: Analysis) -> Table:
 def contrasts(study: Analysis, pairs: Iterable[tuple[str, str]] = ()) -> Table:
     """Unless others are given: every arm against the first, and the study's planned pairs."""
     planned = [pair for family in study.study.contrasts.values() for pair in family.pairs]
+    primary = study.study.primary_metric
+    other = "Macro-F1" if primary == "QWK" else "QWK"
     for pair in dict.fromkeys(pairs or [*((a, study.arms[0]) for a in study.arms[1:]), *planned]):
         first, second = map(study.results.task, pair)
         if set(pair) <= set(study.arms) and (task := first.shared_with(second)):
-            gap = study.difference(*pair)
+            gap = study.difference(*pair, primary)
             row: dict[str, object] = {"Contrast": " − ".join(name(study, arm) for arm in pair)}
             row |= {"Scored in": task.title} if len(study.tasks) > 1 else {}
-            row |= {"Macro-F1": gap, "Verdict": gap.verdict, "Detectable": gap.detectable}
-            yield row | {"QWK": study.difference(*pair, "QWK")}
+            row |= {primary: gap, "Verdict": gap.verdict, "Detectable": gap.detectable}
+            yield row | {other: study.difference(*pair, other)}
 
 
 def classes(study: Analysis, shown: Iterable[str]) -> Table:

@@ -57,6 +57,10 @@ class Study(DataChoice, frozen=True):
     skipped: list[Skipped] = []
     """A search's draws that cost too much. Like its arms, they are filled in on reading."""
 
+    @property
+    def primary_metric(self) -> str:
+        return self.choose_by or "Macro-F1"
+
     def settings_of(self, arm: str, seed: int = 0) -> Settings:
         values = self.settings | self.arms[arm] | {"seed": seed}
         try:

@@ -43,6 +43,22 @@ def survey_runs(runs: Path) -> tuple[list[Results], list[str]]:
     return studies, sorted(folder.name for folder in set(others) - set(whole))
 
 
+def is_superseded(results: Results, later: list[Results]) -> bool:
+    """Whether the same study has since run on a changed list of a lab's same images."""
+
+    def images(study: Results) -> set[str]:
+        return set(study.all_runs[0].predictions["id"])
+
+    plan = results.plan
+    return plan.dataset.name == "own" and any(
+        (other.plan.name, other.plan.dataset.name) == (plan.name, "own")
+        and other.plan.dataset.fingerprint != plan.dataset.fingerprint
+        and images(other) & images(results)
+        for other in later
+        if plan.name != BY_HAND
+    )
+
+
 def _by_protocol(runs: list[Run]) -> list[Results]:
     groups = defaultdict(list)
     for run in sorted(runs, key=lambda run: run.record.settings.seed):

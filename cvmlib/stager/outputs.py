@@ -9,12 +9,13 @@ from itertools import count
 from pathlib import Path
 from typing import TextIO
 
+from cvmlib.data.images import is_stray
 from cvmlib.errors import InputError
-from cvmlib.files import atomically, file_digest
+from cvmlib.files import atomically, digest, file_digest
 
 
-def check_replaceable(path: Path) -> None:
-    if path.is_dir():
+def check_replaceable(path: Path, is_folder: bool = False) -> None:
+    if path.is_dir() and not is_folder:
         raise InputError(f"{path}: is a folder. Give a file's name.")
     if not _is_replaceable(path):
         has_receipt = _receipt(path).exists()
@@ -33,7 +34,7 @@ def replacing_own(paths: list[Path]) -> Iterator[list[TextIO]]:
         with ExitStack() as writing:
             streams = (d.open("w", encoding="utf-8", errors="replace", newline="") for d in drafts)
             yield list(map(writing.enter_context, streams))
-        checksums = [file_digest(draft) for draft in drafts]
+        checksums = [checksum_of(draft) for draft in drafts]
         if edited := [path for path in paths if not _is_replaceable(path)]:
             saved = [draft.rename(_unused(path)) for draft, path in zip(drafts, paths, strict=True)]
             raise InputError(
@@ -49,12 +50,18 @@ def write_receipt(path: Path, checksum: str) -> None:
         draft.write_bytes(checksum.encode())
 
 
+def checksum_of(path: Path) -> str:
+    if not path.is_dir():
+        return file_digest(path)
+    return digest({each.name: checksum_of(each) for each in path.iterdir() if not is_stray(each)})
+
+
 def _is_replaceable(path: Path) -> bool:
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         return not path.exists()
     receipt = _receipt(path)
-    is_untouched = receipt.is_file() and receipt.read_bytes() == file_digest(path).encode()
-    return is_untouched or path.stat().st_size == 0
+    is_untouched = receipt.is_file() and receipt.read_bytes() == checksum_of(path).encode()
+    return is_untouched or (path.is_file() and path.stat().st_size == 0)
 
 
 def _receipt(path: Path) -> Path:

@@ -19,7 +19,7 @@ def part(name: str, setting: str = "") -> str:
 def contents() -> list[str]:
     from cvmlib.report.render import about, own_studies
 
-    (studies, damaged), evaluations = own_studies(), about().evaluations
+    (studies, damaged, _), evaluations = own_studies(), about().evaluations
     if not studies and not evaluations and not damaged:
         return []
     own_sections = {path.stem for path in (REPORTS / "sections").glob("*.qmd")}
@@ -31,10 +31,14 @@ def contents() -> list[str]:
         if section in own_sections:
             results.append(part(f"sections/{section}.qmd"))
     for position in range(len(evaluations)):
-        results.append(part("own/_validation.qmd", f"evaluation = evaluations[{position}]"))
+        setting = f"evaluation = evaluations[{position}]"
+        methods.append(part("own/_validation_methods.qmd", setting))
+        results.append(part("own/_validation.qmd", setting))
+    summaries = [part("own/_summary.qmd")] if studies else []
+    summaries += [part("own/_validation_summary.qmd")] if evaluations else []
     return [
         part("own/_opening.qmd"),
-        *([part("own/_summary.qmd")] if studies else []),
+        *(["## Abstract {.unnumbered}\n", *summaries] if summaries else []),
         part("own/introduction.qmd"),
         "## Methods\n",
         *methods,
