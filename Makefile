@@ -55,6 +55,6 @@ build/environment.yml: environment.yml
 	$(if $(CONDA),,$(error Install micromamba, mamba or conda first, and put it on the PATH))
 	"$(CONDA)" env $(if $(wildcard .conda/conda-meta),update,create) --prefix "$(ENV)" --file $< \
 		$(if $(filter conda,$(notdir $(CONDA))),,--yes)
+	$(RUN) python -m pip install --quiet --editable ".[lab,dev]"
 	$(RUN) python -m pip uninstall --quiet --yes rfc3987-syntax
-	$(RUN) python -m pip install --quiet --no-deps --editable .
 	touch $@
