@@ -6,6 +6,8 @@ from pathlib import Path
 
 from hypothesis import settings
 
+_WEEK = 7 * 24 * 3600
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
 
@@ -15,6 +17,9 @@ def pytest_configure(config):
     config.add_cleanup(scratch.cleanup)
     os.environ["CVM_CACHE"] = str(Path(scratch.name) / "cache")
     os.environ["CVM_RUNS"] = str(Path(scratch.name) / "runs")
+    # Some machines set a wait of decades for the model hub, on which its client overflows.
+    if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > _WEEK:
+        os.environ["HF_HUB_ETAG_TIMEOUT"] = str(_WEEK)
 
 
 def pytest_collection_modifyitems(items):

@@ -20,7 +20,7 @@ def _span(points: np.ndarray) -> float:
 
 
 def _crop(film: Image.Image, start: np.ndarray, end: np.ndarray) -> Image.Image:
-    return film.crop((*np.maximum(start, 0), *np.minimum(end, film.size)))
+    return film.crop((*start.clip(0).tolist(), *np.minimum(end, film.size).tolist()))
 
 
 def tight_crop(film: Image.Image, points: np.ndarray, random: Random) -> Image.Image:
@@ -93,7 +93,7 @@ def collar(film: Image.Image, points: np.ndarray, random: Random) -> Image.Image
 
 
 def cut_at_c4(film: Image.Image, points: np.ndarray, _: Random) -> Image.Image:
-    return film.crop((0, 0, film.width, points[_C4][[0, 2, 3, 4], 1].mean()))
+    return film.crop((0, 0, film.width, float(points[_C4][[0, 2, 3, 4], 1].mean())))
 
 
 def without_c2(film: Image.Image, points: np.ndarray, _: Random) -> Image.Image:
@@ -108,7 +108,7 @@ def teeth(film: Image.Image, points: np.ndarray, random: Random) -> Image.Image:
 
 
 def skull(film: Image.Image, points: np.ndarray, _: Random) -> Image.Image:
-    return film.crop((0, 0, film.width, points[:, 1].min() - _span(points)))
+    return film.crop((0, 0, film.width, float(points[:, 1].min()) - _span(points)))
 
 
 HARMLESS: list[Alteration] = [tight_crop, loose_crop, screenshot]

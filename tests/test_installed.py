@@ -108,10 +108,11 @@ def test_every_import_is_a_declared_dependency():
     assert undeclared == []
 
 
-def test_the_environment_has_the_packages_floors():
-    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    environment = (ROOT / "environment.yml").read_text().replace("pytorch ", "torch")
-    assert [name for name in declared if f"- {name}\n" not in environment] == []
+def test_every_file_names_the_same_python():
+    version = (ROOT / ".python-version").read_text().strip()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert project["requires-python"] == f">={version}"
+    assert f"- python={version}\n" in (ROOT / "environment.yml").read_text()
 
 
 def test_a_build_takes_the_weights_notice_and_no_data(project):

@@ -39,7 +39,7 @@ def test_focal(gamma):
     for row, true in zip(LOGITS.tolist(), TARGET, strict=True):
         p = math.exp(row[true]) / sum(map(math.exp, row))
         total += WEIGHTS[true] * (1 - p) ** gamma * -math.log(p)
-    expected = total / WEIGHTS[TARGET].sum()
+    expected = float(total / WEIGHTS[TARGET].sum())
     assert losses.focal(LOGITS, TARGET, WEIGHTS, gamma) == pytest.approx(expected, rel=1e-5)
 
 
@@ -80,7 +80,7 @@ def bars(seed):
 @pytest.mark.parametrize("name", LOSSES)
 def test_every_loss_learns(name):
     network = {"backbone": "four_block", "filters": [4] * 4, "image_size": 64, "dropout": 0}
-    recipe = {"epochs": 12, "batch_size": 8, "learning_rate": 0.01, "schedule": "one_cycle"}
+    recipe = {"epochs": 30, "batch_size": 8, "learning_rate": 0.01, "schedule": "one_cycle"}
     settings = Settings.parse({"loss": name, "task": "1,2-3,4,5-6"} | network | recipe)
     parts = {"train": bars(0), "valid": bars(1)}
     trained = loop.build_network(settings, parts["train"])

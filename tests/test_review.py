@@ -333,6 +333,7 @@ def test_each_raters_page_has_no_answers_and_its_own_work(page, lab, tmp_path):
     page.goto(first.as_uri())
     assert page.is_disabled("#blind")
     press(page, "Enter", "4", "ArrowRight", "3")
+    assert page.locator("#case .neck text").all_text_contents() == ["C2", "C3", "C4"]
     sheet = saved(page, "#save", tmp_path / "first.csv")
     assert marks(sheet) == [("4", "person", "yes"), ("", "nobody", ""), ("3", "person", "no")]
     assert pd.read_csv(sheet)["model_answer"].isna().all()

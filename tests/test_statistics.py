@@ -102,7 +102,7 @@ def test_one_seed_ties_and_undefined_scores_give_no_p(arms):
     assert np.isnan(inference.kruskal_wallis(arms)).all()
 
 
-STAGES = np.array([1] + [4] * 59 + [5] * 140)
+STAGES = np.array([1] * 2 + [4] * 58 + [5] * 140)
 
 
 def accuracy_of(predicted):

@@ -143,7 +143,7 @@ def _checked(manifest: Manifest, more_problems: list[str]) -> pd.DataFrame:
         try:
             found = _with_groups(found.reset_index(drop=True))
         except UnreadableImagesError as bad:
-            places = dict(zip(found["path"], found["place"].fillna(""), strict=True))
+            places = dict(zip(found["path"], found["place"].astype(object).fillna(""), strict=True))
             problems += [f"{places[e.path]}: {e}".removeprefix(": ") for e in bad.errors]
     if problems:
         raise InputError("\n".join([f"{manifest.source} cannot be used:", *problems]))

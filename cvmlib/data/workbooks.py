@@ -26,17 +26,20 @@ def worksheets(path: Path) -> Iterator[tuple[Grid, set[int] | None]]:
     try:
         _check_extent(path)
         with CalamineWorkbook.from_path(path) as book:
-            for sheet in map(book.get_sheet_by_name, book.sheet_names):
+            # calamine reports no hidden rows, and no merged cells of OpenDocument.
+            is_open_document = path.suffix.lower() == ".ods"
+            for name in book.sheet_names:
+                sheet = book.get_sheet_by_name(name, load_merged_cells=not is_open_document)
                 if sheet.height * sheet.width > 200 * MAX_ROWS:
                     raise InputError(f"{path}: the worksheet {sheet.name!r} is too large.")
                 cells = sheet.to_python(skip_empty_area=False)
                 grid = within_limit(([_as_text(cell) for cell in row] for row in cells), path)
-                # calamine reports no hidden rows, and no merged cells of OpenDocument.
-                merged, hidden = sheet.merged_cell_ranges or [], None
-                if path.suffix.lower() == ".ods":
-                    merged, hidden = _open_document_layout(path, sheet.name)
-                elif zipfile.is_zipfile(path):
-                    hidden = _hidden_in_excel(path, sheet.name)
+                hidden: set[int] | None
+                if is_open_document:
+                    merged, hidden = _open_document_layout(path, name)
+                else:
+                    merged = sheet.merged_cell_ranges or []
+                    hidden = _hidden_in_excel(path, name) if zipfile.is_zipfile(path) else None
                 # A patient's id is often merged down over the rows of their radiographs.
                 for (top, column), (bottom, _) in merged:
                     for row in islice(grid, top + 1, bottom + 1):

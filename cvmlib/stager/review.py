@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 
 from cvmlib.files import digest, file_digest
 from cvmlib.locator.locate import Location
-from cvmlib.locator.points import MEASURES, strip_around
+from cvmlib.locator.points import MEASURES, POINTS, strip_around
 from cvmlib.stager.answers import Answer
 from cvmlib.stager.model import Stager
 from cvmlib.stats.calibration import COVERAGE
@@ -44,7 +44,7 @@ def case(path: Path, found: Answer, stager: Stager, blind: bool) -> str:
         data["key"] = digest(whole_path, data["checksum"])
         data["film"] = _picture(film, [0, 0], _REFUSED if location.refusal else _FILM, quality=60)
         if not location.refusal:
-            data["neck"] = _neck(film, location)
+            data |= {"neck": _neck(film, location), "names": _name_places(location)}
             if not blind:
                 data["answer"] = found.row | _traced(location, found.row["stage"], stager)
     return f'<script type="application/json" class="case">{_json(data)}</script>\n'
@@ -58,9 +58,19 @@ def _on_film(places: np.ndarray, location: Location) -> np.ndarray:
 
 def _neck(film: Image.Image, location: Location) -> dict[str, Any]:
     outline = _on_film(strip_around(location.points).outline, location).astype(int)
-    start, end = outline.min(0).clip(0), outline.max(0).clip(0, film.size)
+    start, end = outline.min(0).clip(0).tolist(), outline.max(0).clip(0, film.size).tolist()
     neck = ImageOps.autocontrast(film.crop((*start, *end)), 0.5)
-    return _picture(neck, start.tolist(), _NECK, quality=80)
+    return _picture(neck, start, _NECK, quality=80)
+
+
+def _name_places(location: Location) -> list[list[float]]:
+    """In front of each body and a little above its lower border, where a name hides no bone."""
+    back, front = (
+        location.points[[name.endswith(corner) for name in POINTS]]
+        for corner in ("lower_back", "lower_front")
+    )
+    lengths = np.linalg.norm(front - back, axis=1, keepdims=True)
+    return list(_on_film(front + lengths * (0.42, -0.2), location).tolist())
 
 
 def _traced(location: Location, stage: int, stager: Stager) -> dict[str, Any]:

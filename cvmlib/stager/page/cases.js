@@ -24,7 +24,6 @@ const cases = [...document.querySelectorAll("script.case")].map((script, index) 
   number: index + 1,
 }));
 for (const item of cases.filter((each) => each.answer)) {
-  item.names = namePlaces(item.answer.points);
   item.answer.doubt = 1 - item.answer[`p_cs${item.answer.stage}`];
   item.answer.nearest = nearestStage(item.answer);
 }

@@ -5,14 +5,6 @@ function vertebrae(points) {
   return [points.slice(0, 3), points.slice(3, 8), points.slice(8)];
 }
 
-// In front of each body and a little above its lower border, where a name hides no bone.
-function namePlaces(points) {
-  return vertebrae(points).map(([[backX, backY], , [x, y]]) => {
-    const length = Math.hypot(x - backX, y - backY);
-    return [x + 0.42 * (x - backX), y - 0.2 * length].map(Math.round);
-  });
-}
-
 function bitmap({ place: [x, y, width, height], jpeg }) {
   const href = `data:image/jpeg;base64,${jpeg}`;
   return svg("image", { class: "bitmap", href, x, y, width, height, preserveAspectRatio: "none" });
