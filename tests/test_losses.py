@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from cvmlib.model import losses
 from cvmlib.model.losses import LOSSES
-from cvmlib.training import loop, scoring
+from cvmlib.training import hardware, loop, scoring
 from cvmlib.training.inputs import Part
 from cvmlib.training.settings import Settings
 
@@ -79,6 +79,7 @@ def bars(seed):
 
 @pytest.mark.parametrize("name", LOSSES)
 def test_every_loss_learns(name):
+    hardware.set_up("cpu")
     network = {"backbone": "four_block", "filters": [4] * 4, "image_size": 64, "dropout": 0}
     recipe = {"epochs": 30, "batch_size": 8, "learning_rate": 0.01, "schedule": "one_cycle"}
     settings = Settings.parse({"loss": name, "task": "1,2-3,4,5-6"} | network | recipe)
