@@ -13,7 +13,7 @@ from cvmlib.errors import InputError
 from cvmlib.files import digest
 
 # The digest of the code as it is released. tests/test_training.py says when and how to renew it.
-RELEASED = "0463a7fe0d53"
+RELEASED = "1330df85ded1"
 # All of the library that can change a prediction.
 _DECIDES_PREDICTIONS = ("data", "locator", "model", "training", "stats/calibration.py")
 

@@ -105,7 +105,9 @@ def glance_view(neck: Neck, random: np.random.Generator) -> Example:
         if random.random() < 0.12:
             margins[:, 1] = random.uniform((-0.15, 0.15), (-0.03, 0.5)) * strip.height
         start = np.maximum(neck.points.min(0) - margins[0], window.corners[0])
-        end = np.maximum(np.minimum(neck.points.max(0) + margins[1], window.corners[1]), start + 8)
+        # In two steps, since mypy takes minutes over NumPy's overloads when they are nested.
+        end = np.minimum(neck.points.max(0) + margins[1], window.corners[1])
+        end = np.maximum(end, start + 8)
         window = Box(*(start + end) / 2, *(end - start))
     is_screenshot = random.random() < 0.22
     zoom = np.exp(random.uniform(0.1, 1.4) if is_screenshot else random.normal(0, 0.08))
