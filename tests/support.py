@@ -103,13 +103,13 @@ def store_results(results, runs):
         store.save_run(run, runs)
 
 
-def train(data, external=None, **values):
+def train(data, external=None, device="cpu", **values):
     """The steps of train.ipynb, returning the predictions."""
     from cvmlib.training import hardware, inputs, loop, scoring
 
     settings = Settings.parse({"image_size": 64, "epochs": 1} | values)
     dataset = load_dataset(data, external)
-    partitions = inputs.load_partitions(dataset, settings, hardware.set_up("cpu"))
+    partitions = inputs.load_partitions(dataset, settings, hardware.set_up(device))
     networks = [loop.build_network(settings, p["train"], k) for k, p in enumerate(partitions)]
     for fold, parts in enumerate(partitions):
         loop.fit(networks[fold], parts, settings, fold)
@@ -141,7 +141,7 @@ def words(page):
     assert not re.search(r"<(script|link|img)\b[^>]*(src|href)=\"(?!data:)", html)
     content = html[html.index("<main") : html.index("</main>")]
     text = " ".join(re.sub(r"<[^>]*>", " ", content).split())
-    faults = re.finditer(r"\?@|\bnan\b|\bNone\b|:::|\{python\}|\*\*", text)
+    faults = re.finditer(r"\?@|\bnan\b|\bNone\b|:::|\{python\}|\*\*|\wWarning", text)
     assert [text[max(fault.start() - 80, 0) : fault.end() + 40] for fault in faults] == []
     return text
 

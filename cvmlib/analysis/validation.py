@@ -24,7 +24,7 @@ LEAST_IN_A_BIN = 5
 
 def read_predictions(file: Path | TextIO) -> pd.DataFrame:
     # Names are text, even "007" or "NA".
-    names = dict.fromkeys(["file", "sex", "device", "left_out"], str)
+    names = dict.fromkeys(["file", "sex", "device", "left_out", "caveat"], str)
     return pd.read_csv(file, dtype=names, keep_default_na=False, na_values=[""])
 
 

@@ -39,7 +39,7 @@ def _with_interval(row: Any) -> str:
 def _across(cells: pd.DataFrame, heading: str, metrics: list[str]) -> pd.DataFrame:
     sizes = cells.groupby("subgroup", sort=False)["images"].max().rename("Images")
     wide = cells.pivot(index="subgroup", columns="metric", values="shown").reindex(columns=metrics)
-    return sizes.to_frame().join(wide.fillna("undefined")).reset_index(names=heading)
+    return sizes.to_frame().join(wide.astype(object).fillna("undefined")).reset_index(names=heading)
 
 
 def figures(predictions: pd.DataFrame) -> dict[str, charts.Picture]:
