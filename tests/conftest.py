@@ -3,7 +3,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from cvmlib.data.phantom import write_phantoms
 from cvmlib.template import create_study
@@ -41,6 +40,8 @@ def real_data():
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright  # The other tests run without it.
+
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         if os.environ.get("CI"):
             pytest.fail("CI must test the pages, but has no `chromium` on the PATH")
