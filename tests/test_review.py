@@ -226,7 +226,7 @@ def test_a_saved_sheet_carries_the_work_to_another_browser(page, tmp_path, separ
     if separator:
         rows = pd.read_csv(sheet, dtype=str).assign(patient="P1").iloc[::-1, ::-1]
         rows["file"] = rows["file"].str.replace("/films/", "/old name/")
-        rows.to_csv(sheet, sep=separator, index=False)
+        rows.rename(columns=str.title).to_csv(sheet, sep=separator, index=False)
     page.evaluate("() => localStorage.clear()")
     page.reload()
     assert page.inner_text("#progress") == "0 of 6 checked"

@@ -32,10 +32,10 @@ function readRows(text) {
     rows.at(-1).push(quoted?.replaceAll('""', '"') ?? bare.trim());
     if (end !== separator) rows.push([]);
   }
-  const [header, ...body] = rows;
+  const header = rows.shift().map((name) => name.toLowerCase().replaceAll(" ", "_"));
   const absent = HEADER.find((name) => !header.includes(name));
-  if (absent) throw new Error(`it has no column “${absent}”, so this page did not save it`);
-  return body.map((row) => Object.fromEntries(header.map((name, k) => [name, row[k] ?? ""])));
+  if (absent) throw new Error(`it has no column “${absent}” in its first row`);
+  return rows.map((row) => Object.fromEntries(header.map((name, k) => [name, row[k] ?? ""])));
 }
 
 const isPersons = (row) =>
