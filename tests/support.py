@@ -103,13 +103,13 @@ def store_results(results, runs):
         store.save_run(run, runs)
 
 
-def train(data, external=None, device="cpu", **values):
+def train(data, external=None, **values):
     """The steps of train.ipynb, returning the predictions."""
     from cvmlib.training import hardware, inputs, loop, scoring
 
     settings = Settings.parse({"image_size": 64, "epochs": 1} | values)
     dataset = load_dataset(data, external)
-    partitions = inputs.load_partitions(dataset, settings, hardware.set_up(device))
+    partitions = inputs.load_partitions(dataset, settings, hardware.set_up("cpu"))
     networks = [loop.build_network(settings, p["train"], k) for k, p in enumerate(partitions)]
     for fold, parts in enumerate(partitions):
         loop.fit(networks[fold], parts, settings, fold)
