@@ -24,7 +24,7 @@ test: env
 lint: env
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
-	$(RUN) mypy
+	$(RUN) mypy --num-workers 2
 
 report: env
 	$(RUN) quarto render

@@ -17,6 +17,9 @@ def pytest_configure(config):
     config.add_cleanup(scratch.cleanup)
     os.environ["CVM_CACHE"] = str(Path(scratch.name) / "cache")
     os.environ["CVM_RUNS"] = str(Path(scratch.name) / "runs")
+    if config.getoption("numprocesses", None):
+        # Each worker has one core, on which a second thread would only spin.
+        os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Some machines set a wait of decades for the model hub, on which its client overflows.
     if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > _WEEK:
         os.environ["HF_HUB_ETAG_TIMEOUT"] = str(_WEEK)

@@ -11,7 +11,7 @@ from support import ROOT, render, train, words
 
 from cvmlib.analysis.arms import Analysis
 from cvmlib.analysis.copies import without_test_images
-from cvmlib.data.dataset import load_dataset
+from cvmlib.data.dataset import load_dataset, open_manifest
 from cvmlib.errors import InputError
 from cvmlib.runs.publish import published_studies, read_published
 from cvmlib.runs.store import read_table, save_run
@@ -52,7 +52,7 @@ def test_its_stager_stages_and_now_measures(phantoms, release):
 
 def test_its_stager_gives_much_the_answers_that_it_gave(real_data, release, first):
     then = first["stager"].rows("best")[0]
-    paths = load_dataset(real_data).found.set_index("id")["path"][then["id"]]
+    paths = open_manifest(real_data, {}).table.set_index("id")["path"][then["id"]]
     now = stage_files(paths, release / "cvmlib/shipped/stager.safetensors")
     before, after = (table.filter(regex=r"^p(_cs)?\d") @ np.arange(1, 7) for table in (then, now))
     assert (np.abs(before.to_numpy() - after.to_numpy()) < 0.5).mean() > 0.95

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from robustness import expected_stage
 from support import ROOT, command
 
-from cvmlib.data.dataset import load_dataset
+from cvmlib.data.dataset import load_dataset, open_manifest
 from cvmlib.data.images import read_radiograph
 from cvmlib.errors import InputError
 from cvmlib.files import SHIPPED
@@ -198,7 +198,7 @@ def test_the_shipped_model_gives_the_published_test_predictions(real_data):
     if not (sheet := real_data.with_name("aariz-929.csv")).exists():
         pytest.skip("needs the sheet of whole films and necks")
     published = read_published(ROOT / "reports" / "results" / "shipped").rows("best")[0]
-    staged = stage_files(load_dataset(sheet).images.query("split == 'test'")["path"])
+    staged = stage_files(open_manifest(sheet, {}).table.query("split == 'test'")["path"])
     accepted = (staged["status"] == "ok").to_numpy()
     assert (accepted != published["refused"]).mean() > 0.99
     errors = np.abs(staged[PROBABILITIES].to_numpy() - probability_columns(published))[accepted]
