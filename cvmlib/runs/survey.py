@@ -50,12 +50,13 @@ def is_superseded(results: Results, later: list[Results]) -> bool:
         return set(study.all_runs[0].predictions["id"])
 
     plan = results.plan
-    return plan.dataset.name == "own" and any(
+    if plan.dataset.name != "own" or plan.name == BY_HAND:
+        return False
+    return any(
         (other.plan.name, other.plan.dataset.name) == (plan.name, "own")
         and other.plan.dataset.fingerprint != plan.dataset.fingerprint
         and images(other) & images(results)
         for other in later
-        if plan.name != BY_HAND
     )
 
 
